@@ -1,0 +1,19 @@
+//! nac carries a long engineering job to a checked result.
+
+pub mod bundled;
+
+pub mod job;
+
+pub mod message;
+
+pub mod model;
+
+pub mod outcome;
+
+pub mod secrets;
+
+pub mod session;
+
+pub mod text;
+
+pub mod thread;

@@ -1,0 +1,70 @@
+//! What a plugin may reach while it runs.
+
+use std::any::Any;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use async_trait::async_trait;
+use serde_json::Value;
+
+use super::Error;
+use crate::executor::Executor;
+
+/// The surroundings of one context: a worker's, an auditor's, or the run's own. Cloning is cheap.
+#[derive(Clone)]
+pub struct Host(Arc<Inner>);
+
+struct Inner {
+    thread: Option<String>,
+    executor: Executor,
+    services: Arc<dyn Services>,
+    locals: Mutex<Vec<Arc<dyn Any + Send + Sync>>>,
+}
+
+/// What a session does for plugins.
+#[async_trait]
+pub trait Services: Send + Sync {
+    /// Makes one model call without tools, within the budget, and returns its text.
+    async fn ask(&self, prompt: &str, light: bool) -> Result<String, Error>;
+
+    /// A value of the durable state that the whole session shares; null if it is not set.
+    fn state(&self, key: &str) -> Result<Value, Error>;
+
+    /// Durably sets `key` to `new` and returns true, unless `expected` is given and the value is another by now.
+    async fn swap_state(&self, key: &str, expected: Option<&Value>, new: Value) -> Result<bool, Error>;
+
+    /// Adds a line to the session's log.
+    fn log(&self, text: &str);
+}
+
+impl Host {
+    /// Surroundings for the worker of `thread`, or with `None` for code that runs outside any.
+    pub fn new(thread: Option<String>, executor: Executor, services: Arc<dyn Services>) -> Self {
+        Self(Arc::new(Inner { thread, executor, services, locals: Mutex::default() }))
+    }
+
+    /// The thread whose worker is running.
+    pub fn thread(&self) -> Option<&str> {
+        self.0.thread.as_deref()
+    }
+
+    /// Files and commands, inside this context's sandbox and on its target.
+    pub fn executor(&self) -> &Executor {
+        &self.0.executor
+    }
+
+    /// The model, the shared state and the log.
+    pub fn services(&self) -> &Arc<dyn Services> {
+        &self.0.services
+    }
+
+    /// This context's own `T`, made on first use and dropped with the context. It must not hold a `Host`, or
+    /// neither would ever be dropped.
+    pub fn local<T: Any + Default + Send + Sync>(&self) -> Arc<T> {
+        let mut locals = self.0.locals.lock().unwrap_or_else(PoisonError::into_inner);
+        locals.iter().find_map(|local| local.clone().downcast().ok()).unwrap_or_else(|| {
+            let made = Arc::<T>::default();
+            locals.push(made.clone());
+            made
+        })
+    }
+}

@@ -1,0 +1,236 @@
+//! What a journal holds. These types are its format: see `docs/sessions.md` before changing them.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::job::Job;
+use crate::message::Message;
+use crate::model::Speaker;
+use crate::outcome::{CheckResult, Outcome};
+use crate::thread::{CommandRun, Dispatch, Entry, Spent};
+
+/// The version of the journal's format that this release writes.
+pub const FORMAT: u32 = 1;
+
+/// One line of a journal.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Record {
+    /// When it happened, in milliseconds since 1970.
+    pub at: u64,
+    /// What happened.
+    #[serde(flatten)]
+    pub event: Event,
+}
+
+/// Something that happened in a session. A batch has each thread at most once, and one batch runs at a time, so a
+/// thread's name identifies its dispatch in the latest batch.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "event", rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Event {
+    /// The first line.
+    SessionCreated {
+        /// The format's version.
+        format: u32,
+        /// The session's id.
+        id: String,
+        /// The folder in which the user started it.
+        directory: PathBuf,
+    },
+    /// The job, at the start and whenever it changes.
+    JobLoaded {
+        /// All of it.
+        job: Box<Job>,
+        /// How it differs from the one before, in words.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        changes: Vec<String>,
+    },
+    /// A run began.
+    RunStarted {
+        /// What it runs with.
+        settings: Settings,
+    },
+    /// The user said something.
+    Steered {
+        /// The message's id, by which it is never taken twice.
+        id: String,
+        /// The thread it is for; `None` for the orchestrator.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        thread: Option<String>,
+        /// The message.
+        text: String,
+    },
+    /// The orchestrator's context began, at the start or after a compaction, with all the user had said so far.
+    ContextOpened {
+        /// The system prompt.
+        system: String,
+        /// The first message.
+        opening: String,
+    },
+    /// The orchestrator's history grew.
+    Said {
+        /// By this.
+        message: Message,
+        /// Whether it passes on all steering and job changes so far.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        delivers: bool,
+    },
+    /// The orchestrator wrote down its plan.
+    Planned {
+        /// The whole plan.
+        text: String,
+    },
+    /// A batch was accepted.
+    BatchStarted {
+        /// Counts from 1.
+        batch: u32,
+        /// Its dispatches, as the hooks left them.
+        dispatches: Vec<Dispatch>,
+    },
+    /// A worker began; again, if its first try was interrupted.
+    DispatchStarted {
+        /// Its thread.
+        thread: String,
+    },
+    /// A worker, or the run, waits on something other than its own work, or no longer does.
+    Waiting {
+        /// The worker's thread.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        thread: Option<String>,
+        /// What for, such as a queue or a rate limit; `None` when the wait is over.
+        reason: Option<String>,
+    },
+    /// A model call began.
+    CallStarted {
+        /// Unique in the session.
+        call: u64,
+        /// Who makes it.
+        speaker: Speaker,
+        /// The most it can take, which counts against the limits unless it is settled.
+        worst: Amount,
+    },
+    /// A model call was settled.
+    CallEnded {
+        /// Which one.
+        call: u64,
+        /// Who made it.
+        speaker: Speaker,
+        /// What it took; `None` if the provider turned it down.
+        spent: Option<Spent>,
+    },
+    /// A worker or an auditor called a tool.
+    ToolStarted {
+        /// Who.
+        speaker: Speaker,
+        /// The tool.
+        tool: String,
+        /// A preview of the arguments.
+        args: String,
+    },
+    /// A tool returned.
+    ToolEnded {
+        /// To whom.
+        speaker: Speaker,
+        /// The tool.
+        tool: String,
+        /// Whether it failed.
+        failed: bool,
+        /// A preview of the result.
+        text: String,
+    },
+    /// The latest output of a worker's running command, sampled.
+    Output {
+        /// The worker's thread.
+        thread: String,
+        /// The tail of the output so far.
+        text: String,
+    },
+    /// A worker's command ended.
+    CommandRan {
+        /// The worker's thread.
+        thread: String,
+        /// The command.
+        run: CommandRun,
+    },
+    /// A dispatch ended. Unless it was interrupted, it is never run again.
+    DispatchEnded {
+        /// What it leaves in its thread.
+        entry: Entry,
+    },
+    /// Checking a criterion began.
+    CheckStarted {
+        /// The criterion.
+        name: String,
+    },
+    /// A criterion was checked.
+    Checked {
+        /// Whether this was before any work.
+        baseline: bool,
+        /// How it turned out.
+        result: CheckResult,
+    },
+    /// A plugin changed the shared state.
+    StateSet {
+        /// Which value.
+        key: String,
+        /// Its new content.
+        value: Value,
+    },
+    /// A plugin or the runtime has something to say.
+    Logged {
+        /// The thread concerned.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        thread: Option<String>,
+        /// What.
+        text: String,
+    },
+    /// A run ended.
+    RunEnded {
+        /// How.
+        outcome: Outcome,
+    },
+}
+
+impl Event {
+    /// Whether it must be on disk before anyone is told of it.
+    pub fn is_durable(&self) -> bool {
+        matches!(
+            self,
+            Self::Steered { .. } | Self::DispatchEnded { .. } | Self::StateSet { .. } | Self::RunEnded { .. }
+        )
+    }
+}
+
+/// What a run runs with, and what the next one falls back on.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Settings {
+    /// The owning process.
+    pub pid: u32,
+    /// Where the work happens: the session's directory, or its worktree.
+    pub workspace: PathBuf,
+    /// The worktree's branch.
+    pub branch: Option<String>,
+    /// The model of each role.
+    pub models: BTreeMap<String, String>,
+    /// The server address that the user gave.
+    pub base_url: Option<String>,
+    /// Whether commands are confined.
+    pub sandbox: bool,
+    /// The cost limit in force, in dollars.
+    pub cost_limit: Option<f64>,
+    /// The token limit in force.
+    pub token_limit: Option<u64>,
+}
+
+/// So many tokens and dollars.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub struct Amount {
+    /// Input and output together.
+    pub tokens: u64,
+    /// Zero where the price is unknown.
+    pub dollars: f64,
+}

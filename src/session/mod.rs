@@ -1,0 +1,5 @@
+//! Sessions.
+
+mod event;
+
+pub use event::*;

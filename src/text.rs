@@ -1,0 +1,85 @@
+//! Text for people and models: shortening it, suggesting names, and keeping it inert.
+
+use std::borrow::Cow;
+use std::time::Duration;
+
+/// `text` within about `limit` bytes: its head and tail, with a note of how much is left out between them.
+pub fn shorten(text: &str, limit: usize) -> Cow<'_, str> {
+    if text.len() <= limit {
+        return text.into();
+    }
+    let head = text.floor_char_boundary(limit / 2);
+    let tail = text.ceil_char_boundary(text.len() - limit / 2);
+    format!("{}\n[… {} bytes left out …]\n{}", &text[..head], tail - head, &text[tail..]).into()
+}
+
+/// The start of `text` as one line of at most `limit` characters.
+pub fn preview(text: &str, limit: usize) -> String {
+    let mut spaced = text.split_whitespace().flat_map(|word| std::iter::once(' ').chain(word.chars())).skip(1);
+    let mut line: String = spaced.by_ref().take(limit).collect();
+    if spaced.next().is_some() {
+        line.pop();
+        line.push('…');
+    }
+    line
+}
+
+/// The valid name that `typed` most likely meant, if any is close.
+pub fn nearest<'a>(typed: &str, names: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let typed = preview(typed, 200).to_lowercase();
+    let scored = names.into_iter().map(|name| (strsim::jaro_winkler(&typed, &name.to_lowercase()), name));
+    scored.filter(|(score, _)| *score > 0.75).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, name)| name)
+}
+
+/// What to try in place of the unknown name `typed`: the nearest valid name, or else the choices.
+pub fn suggest<'a>(typed: &str, names: impl IntoIterator<Item = &'a str>) -> String {
+    let names: Vec<_> = names.into_iter().collect();
+    match nearest(typed, names.iter().copied()) {
+        Some(name) => format!("did you mean `{name}`?"),
+        None if names.is_empty() => "there are none".into(),
+        None => format!("choose from {}", list(&names, 30)),
+    }
+}
+
+/// Up to `limit` items with commas between them, then how many more there are.
+pub fn list(items: &[impl AsRef<str>], limit: usize) -> String {
+    let shown = items.iter().take(limit).map(AsRef::as_ref).collect::<Vec<_>>().join(", ");
+    match items.len().saturating_sub(limit) {
+        0 => shown,
+        more => format!("{shown} and {more} more"),
+    }
+}
+
+/// `text` with nothing left in it that a terminal would obey. Line breaks and tabs stay.
+pub fn inert(text: &str) -> Cow<'_, str> {
+    let reorders = |c| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let obeyed = |c: char| (c.is_control() && !matches!(c, '\n' | '\t')) || reorders(c);
+    if !text.contains(obeyed) {
+        return text.into();
+    }
+    text.replace("\r\n", "\n").replace(obeyed, "\u{fffd}").into()
+}
+
+/// A count at a glance: `950`, `41.2k`, `3.5M`.
+pub fn count(number: u64) -> String {
+    match number {
+        0..1_000 => number.to_string(),
+        1_000..999_950 => format!("{:.1}k", number as f64 / 1e3),
+        _ => format!("{:.1}M", number as f64 / 1e6),
+    }
+}
+
+/// An amount of money, precise enough that a small one does not look free.
+pub fn dollars(amount: f64) -> String {
+    if amount > 0.0 && amount < 0.01 { format!("${:.4}", amount.max(0.0001)) } else { format!("${amount:.2}") }
+}
+
+/// A length of time at a glance: `0.4s`, `12s`, `3m 05s`, `2h 10m`.
+pub fn duration(time: Duration) -> String {
+    match time.as_secs() {
+        0..10 => format!("{:.1}s", time.as_secs_f64()),
+        seconds @ 10..60 => format!("{seconds}s"),
+        seconds @ 60..3600 => format!("{}m {:02}s", seconds / 60, seconds % 60),
+        seconds => format!("{}h {:02}m", seconds / 3600, seconds / 60 % 60),
+    }
+}

@@ -1,0 +1,191 @@
+//! Dispatches, what they leave in their threads, and the evidence that comes with it.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::model::Usage;
+
+/// One bounded action for one thread.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Dispatch {
+    /// The thread's name.
+    pub name: String,
+    /// What the worker is to do.
+    pub action: String,
+    /// The source threads, whose latest episodes the worker sees.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub threads: Vec<String>,
+    /// Skills to load for this worker.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub skills: Vec<String>,
+    /// Seconds that the worker may take, within the job's `worker_time`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub timeout: Option<u64>,
+    /// Whether the worker is kept from changing the workspace.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub read_only: bool,
+    /// Whether the job's light model does the work.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub light: bool,
+    /// The target to run on, where the job lists several.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub on: Option<String>,
+}
+
+/// What one dispatch left in its thread: an episode, or why there is none.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Entry {
+    /// The thread's name.
+    pub thread: String,
+    /// What the worker was asked to do.
+    pub action: String,
+    /// How the dispatch ended.
+    pub ending: Ending,
+    /// The worker's handoff. Only [`Ending::Finished`] and [`Ending::Unfinished`] have one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub episode: Option<String>,
+    /// Why it did not finish.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    /// What the runtime saw the worker do.
+    #[serde(default)]
+    pub evidence: Evidence,
+}
+
+/// How a dispatch ended.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Ending {
+    /// The worker handed off by its own choice.
+    Finished,
+    /// The worker neared a limit and handed off what it had.
+    Unfinished,
+    /// The worker failed or timed out.
+    Failed,
+    /// A source did not finish, so no worker started.
+    Skipped,
+    /// The run stopped under the worker. The dispatch starts afresh on resume.
+    Interrupted,
+}
+
+impl Ending {
+    /// The word for it.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Finished => "finished",
+            Self::Unfinished => "unfinished",
+            Self::Failed => "failed",
+            Self::Skipped => "skipped",
+            Self::Interrupted => "interrupted",
+        }
+    }
+}
+
+/// What the runtime saw a worker do, whatever the worker says.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Evidence {
+    /// The files that changed.
+    pub files: Vec<FileChange>,
+    /// The commands that ran, in order.
+    pub commands: Vec<CommandRun>,
+    /// How long the worker took, in milliseconds.
+    pub millis: u64,
+    /// What its model calls took.
+    pub spent: Spent,
+}
+
+impl Evidence {
+    /// How long the worker took.
+    pub fn time(&self) -> Duration {
+        Duration::from_millis(self.millis)
+    }
+}
+
+/// A file that changed while a worker was active.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct FileChange {
+    /// Relative to the workspace.
+    pub path: String,
+    /// What happened to it.
+    pub change: Change,
+    /// Other threads whose commands ran at the time, any of which may have made the change.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub or_by: Vec<String>,
+}
+
+/// What happened to a file.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Change {
+    /// It is new.
+    Added,
+    /// Its content or mode differs.
+    Modified,
+    /// It is gone.
+    Deleted,
+}
+
+impl Change {
+    /// The word for it.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Added => "added",
+            Self::Modified => "modified",
+            Self::Deleted => "deleted",
+        }
+    }
+}
+
+/// A command that a worker ran.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct CommandRun {
+    /// The command line.
+    pub command: String,
+    /// Its exit status; `None` if it was stopped, or has not ended.
+    pub code: Option<i32>,
+}
+
+/// What model calls took.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Spent {
+    /// The tokens.
+    pub usage: Usage,
+    /// The dollars, over the calls whose price is known.
+    pub dollars: f64,
+    /// Whether any call had no known price.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub unpriced: bool,
+}
+
+impl Spent {
+    /// The whole cost in dollars, unless a price is unknown.
+    pub fn cost(&self) -> Option<f64> {
+        (!self.unpriced).then_some(self.dollars)
+    }
+}
+
+impl std::ops::AddAssign for Spent {
+    fn add_assign(&mut self, other: Self) {
+        self.usage += other.usage;
+        self.dollars += other.dollars;
+        self.unpriced |= other.unpriced;
+    }
+}
+
+/// Shows the tokens, the cached share and the cost: `41.2k tokens (87% cached), $0.31`.
+impl std::fmt::Display for Spent {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(out, "{} tokens", crate::text::count(self.usage.total()))?;
+        if self.usage.cache_read > 0 {
+            write!(out, " ({:.0}% cached)", 100.0 * self.usage.cache_read as f64 / self.usage.prompt() as f64)?;
+        }
+        match self.cost() {
+            Some(dollars) => write!(out, ", {}", crate::text::dollars(dollars)),
+            None if self.dollars > 0.0 => write!(out, ", {} and an unknown cost", crate::text::dollars(self.dollars)),
+            None => write!(out, ", cost unknown"),
+        }
+    }
+}
