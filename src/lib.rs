@@ -10,6 +10,8 @@ pub mod model;
 
 pub mod outcome;
 
+pub mod problem;
+
 pub mod secrets;
 
 pub mod session;
@@ -17,3 +19,5 @@ pub mod session;
 pub mod text;
 
 pub mod thread;
+
+pub mod yaml;

@@ -1,0 +1,102 @@
+//! YAML as people type it, read into typed values, with every fault shown at its line.
+//!
+//! A text is first parsed into a bounded tree (`tree`), and values are then taken from the tree (`typed`). Any type
+//! read here forgives the same things: one item where a list is expected, `yes` and `no`, a number meant as text, a
+//! key left empty, and keys in another letter case or with `-` for `_`.
+
+mod tree;
+mod typed;
+
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use serde::de::DeserializeOwned;
+
+use crate::problem::Problem;
+pub(crate) use tree::Position;
+pub(crate) use typed::{At, Shape, boolean};
+
+/// The most bytes in any YAML file. Recordings of long runs are the largest.
+const LARGEST: usize = 64 << 20;
+
+/// Reads the YAML file at `path`.
+pub fn read<T: DeserializeOwned>(path: &Path) -> Result<T, Problem> {
+    parse(path, &decode(path, &read_bytes(path, LARGEST)?)?)
+}
+
+/// Reads `text` as YAML. Problems are said to be in `path`.
+pub fn parse<T: DeserializeOwned>(path: &Path, text: &str) -> Result<T, Problem> {
+    Document::new(path, text).parse()
+}
+
+/// The content of a file that may hold at most `limit` bytes.
+pub(crate) fn read_bytes(path: &Path, limit: usize) -> Result<Vec<u8>, Problem> {
+    let mut bytes = Vec::new();
+    File::open(path)
+        .and_then(|file| file.take(limit as u64 + 1).read_to_end(&mut bytes))
+        .map_err(|error| Problem::new(format!("cannot read {}: {error}", path.display())))?;
+    within(path, bytes.len(), limit)?;
+    Ok(bytes)
+}
+
+/// Refuses a file of `size` bytes if that is past `limit`.
+pub(crate) fn within(path: &Path, size: usize, limit: usize) -> Result<(), Problem> {
+    if size > limit {
+        return Err(Problem::new(format!("{} is larger than the limit of {} MB", path.display(), limit >> 20)));
+    }
+    Ok(())
+}
+
+/// The text in the `bytes` of a file, without a byte order mark and with `\n` for line ends.
+pub(crate) fn decode(path: &Path, bytes: &[u8]) -> Result<String, Problem> {
+    let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
+    if malformed {
+        let line = text.lines().position(|line| line.contains('\u{fffd}')).unwrap_or(0) + 1;
+        return Err(Problem::at(path, &text, line, "this is not UTF-8 text").help("save the file as UTF-8"));
+    }
+    Ok(text.replace("\r\n", "\n"))
+}
+
+/// A YAML text, kept so that a fault found later can still be shown at its line.
+#[derive(Debug, Clone)]
+pub(crate) struct Document {
+    pub path: PathBuf,
+    pub text: String,
+}
+
+impl Document {
+    pub fn new(path: &Path, text: &str) -> Self {
+        Self { path: path.into(), text: text.trim_start_matches('\u{feff}').into() }
+    }
+
+    pub fn parse<T: DeserializeOwned>(&self) -> Result<T, Problem> {
+        within(&self.path, self.text.len(), LARGEST)?;
+        let root = tree::parse(&self.text).map_err(|error| self.malformed(&error))?;
+        typed::read(&root).map_err(|fault| {
+            let problem = self.problem(fault.position.unwrap_or_default(), fault.message);
+            fault.help.into_iter().fold(problem, Problem::help)
+        })
+    }
+
+    /// The line, counted from 1, where the value at `position` starts.
+    pub fn line(&self, position: Position) -> usize {
+        tree::line(&self.text, position)
+    }
+
+    pub fn problem(&self, position: Position, message: impl Into<String>) -> Problem {
+        Problem::at(&self.path, &self.text, self.line(position), message)
+    }
+
+    fn malformed(&self, error: &tree::Error) -> Problem {
+        let problem = Problem::at(&self.path, &self.text, error.line, &error.message);
+        let line = self.text.lines().nth(error.line.saturating_sub(1)).unwrap_or_default();
+        let indentation = &line[..line.len() - line.trim_start().len()];
+        problem.help(match error.help {
+            Some(help) => help,
+            None if indentation.contains(|space| space != ' ') => "indent with plain spaces only",
+            None if error.message.contains("escape") => "put text that has a backslash in 'single quotes'",
+            None => "check the indentation, and put text in quotes if it holds `: ` or starts with punctuation",
+        })
+    }
+}
