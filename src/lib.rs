@@ -16,6 +16,8 @@ pub mod secrets;
 
 pub mod session;
 
+pub mod template;
+
 pub mod text;
 
 pub mod thread;
