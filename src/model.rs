@@ -121,6 +121,16 @@ pub enum Speaker {
     Ask(String),
 }
 
+impl Speaker {
+    /// The thread on whose account it speaks.
+    pub fn thread(&self) -> Option<&str> {
+        match self {
+            Self::Worker(thread) | Self::Ask(thread) if !thread.is_empty() => Some(thread),
+            _ => None,
+        }
+    }
+}
+
 /// One call of a model.
 #[derive(Debug, Clone, Copy)]
 pub struct Request<'a> {

@@ -5,6 +5,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::model::Usage;
+use crate::text;
 
 /// One bounded action for one thread.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -103,6 +104,39 @@ impl Evidence {
     }
 }
 
+/// Shows the files, the latest commands, and the time and cost, a line each.
+impl std::fmt::Display for Evidence {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        const FILES: usize = 40;
+        const COMMANDS: usize = 8;
+        if self.files.is_empty() {
+            writeln!(out, "Files changed: none")?;
+        } else {
+            let files: Vec<_> = self.files.iter().map(FileChange::to_string).collect();
+            writeln!(out, "Files changed: {}", text::list(&files, FILES))?;
+        }
+        let earlier = self.commands.len().saturating_sub(COMMANDS);
+        if earlier > 0 {
+            writeln!(out, "Ran {earlier} earlier commands")?;
+        }
+        for run in &self.commands[earlier..] {
+            let end = run.code.map_or("did not end".into(), |code| format!("exit {code}"));
+            writeln!(out, "Ran `{}`: {end}", text::preview(&run.command, 120))?;
+        }
+        write!(out, "Took {}, {}", text::duration(self.time()), self.spent)
+    }
+}
+
+impl std::fmt::Display for FileChange {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(out, "{} ({}", self.path, self.change.as_str())?;
+        if !self.or_by.is_empty() {
+            write!(out, ", here or by {}", text::list(&self.or_by, 3))?;
+        }
+        write!(out, ")")
+    }
+}
+
 /// A file that changed while a worker was active.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct FileChange {
@@ -178,13 +212,13 @@ impl std::ops::AddAssign for Spent {
 /// Shows the tokens, the cached share and the cost: `41.2k tokens (87% cached), $0.31`.
 impl std::fmt::Display for Spent {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(out, "{} tokens", crate::text::count(self.usage.total()))?;
+        write!(out, "{} tokens", text::count(self.usage.total()))?;
         if self.usage.cache_read > 0 {
             write!(out, " ({:.0}% cached)", 100.0 * self.usage.cache_read as f64 / self.usage.prompt() as f64)?;
         }
         match self.cost() {
-            Some(dollars) => write!(out, ", {}", crate::text::dollars(dollars)),
-            None if self.dollars > 0.0 => write!(out, ", {} and an unknown cost", crate::text::dollars(self.dollars)),
+            Some(dollars) => write!(out, ", {}", text::dollars(dollars)),
+            None if self.dollars > 0.0 => write!(out, ", {} and an unknown cost", text::dollars(self.dollars)),
             None => write!(out, ", cost unknown"),
         }
     }

@@ -47,6 +47,9 @@ pub enum Event {
         /// How it differs from the one before, in words.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         changes: Vec<String>,
+        /// Whether nothing but criteria differ.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        criteria_only: bool,
     },
     /// A run began.
     RunStarted {
@@ -63,20 +66,29 @@ pub enum Event {
         /// The message.
         text: String,
     },
-    /// The orchestrator's context began, at the start or after a compaction, with all the user had said so far.
+    /// A worker was given the user's messages to its thread.
+    Heard {
+        /// Its thread.
+        thread: String,
+        /// How many of them it has now seen.
+        count: usize,
+    },
+    /// The orchestrator's context began, at the start or after a compaction.
     ContextOpened {
         /// The system prompt.
         system: String,
         /// The first message.
         opening: String,
+        /// How much of what the user said and changed it passes on.
+        delivered: Delivered,
     },
     /// The orchestrator's history grew.
     Said {
         /// By this.
         message: Message,
-        /// Whether it passes on all steering and job changes so far.
-        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-        delivers: bool,
+        /// Set if it passes on what the user said or changed.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        delivered: Option<Delivered>,
     },
     /// The orchestrator wrote down its plan.
     Planned {
@@ -148,8 +160,15 @@ pub enum Event {
         /// The tail of the output so far.
         text: String,
     },
+    /// A worker's command began.
+    CommandStarted {
+        /// The worker's thread.
+        thread: String,
+        /// A preview of the command line.
+        command: String,
+    },
     /// A worker's command ended.
-    CommandRan {
+    CommandEnded {
         /// The worker's thread.
         thread: String,
         /// The command.
@@ -171,6 +190,9 @@ pub enum Event {
         baseline: bool,
         /// How it turned out.
         result: CheckResult,
+        /// For a prose criterion, a digest of all that its auditor was given.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        basis: Option<String>,
     },
     /// A plugin changed the shared state.
     StateSet {
@@ -195,6 +217,24 @@ pub enum Event {
 }
 
 impl Event {
+    /// The thread whose worker it concerns.
+    pub fn thread(&self) -> Option<&str> {
+        match self {
+            Self::Heard { thread, .. }
+            | Self::DispatchStarted { thread }
+            | Self::Output { thread, .. }
+            | Self::CommandStarted { thread, .. }
+            | Self::CommandEnded { thread, .. } => Some(thread),
+            Self::Waiting { thread, .. } | Self::Logged { thread, .. } => thread.as_deref(),
+            Self::CallStarted { speaker, .. }
+            | Self::CallEnded { speaker, .. }
+            | Self::ToolStarted { speaker, .. }
+            | Self::ToolEnded { speaker, .. } => speaker.thread(),
+            Self::DispatchEnded { entry } => Some(&entry.thread),
+            _ => None,
+        }
+    }
+
     /// Whether it must be on disk before anyone is told of it.
     pub fn is_durable(&self) -> bool {
         matches!(
@@ -233,4 +273,37 @@ pub struct Amount {
     pub tokens: u64,
     /// Zero where the price is unknown.
     pub dollars: f64,
+}
+
+impl std::ops::Add for Amount {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self { tokens: self.tokens.saturating_add(other.tokens), dollars: self.dollars + other.dollars }
+    }
+}
+
+impl std::ops::Sub for Amount {
+    type Output = Self;
+
+    fn sub(self, other: Self) -> Self {
+        let tokens = self.tokens.saturating_sub(other.tokens);
+        // No tokens cost nothing, whatever rounding has left over.
+        Self { tokens, dollars: if tokens == 0 { 0.0 } else { (self.dollars - other.dollars).max(0.0) } }
+    }
+}
+
+impl From<Spent> for Amount {
+    fn from(spent: Spent) -> Self {
+        Self { tokens: spent.usage.total(), dollars: spent.dollars }
+    }
+}
+
+/// How far the orchestrator has been told of the user's doings, counted from the session's start.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Delivered {
+    /// Messages to it.
+    pub messages: usize,
+    /// Changes to the job.
+    pub changes: usize,
 }

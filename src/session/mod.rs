@@ -1,5 +1,237 @@
-//! Sessions.
+//! A session is a journal: one job's durable state, as a list of [`Event`]s that only grows.
+//!
+//! One process owns a session, through a lock that dies with it. Everyone else reads the journal and a small
+//! summary, and speaks to the owner by dropping a file into the inbox.
 
+mod error;
 mod event;
+mod inbox;
+mod journal;
+mod owner;
+mod state;
+mod store;
+mod summary;
+mod view;
 
-pub use event::*;
+use std::fs::{self, DirBuilder, File, TryLockError};
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use error::At;
+pub use error::Error;
+pub use event::{Amount, Delivered, Event, FORMAT, Record, Settings};
+use futures::Stream;
+pub use journal::Reader;
+pub(crate) use owner::Owner;
+pub(crate) use state::State;
+pub use summary::Summary;
+pub use view::{Batch, Chat, Checked, Progress, View, Voice, Work};
+
+use crate::outcome::Status;
+
+/// The longest message that [`Session::steer`] takes, in bytes. It is repeated in every later worker's context.
+pub const LONGEST_MESSAGE: usize = 100_000;
+
+/// The sessions under one home folder.
+#[derive(Debug, Clone)]
+pub struct Sessions {
+    folder: PathBuf,
+}
+
+impl Sessions {
+    /// Those in `home/sessions`, which need not exist yet.
+    pub fn new(home: &Path) -> Self {
+        Self { folder: home.join("sessions") }
+    }
+
+    /// The summary of each that can be read, most recently started first.
+    pub fn list(&self) -> Result<Vec<Summary>, Error> {
+        let mut summaries: Vec<_> = self.all()?.iter().filter_map(|session| session.summary().ok()).collect();
+        summaries.sort_by_key(|summary| std::cmp::Reverse(summary.started));
+        Ok(summaries)
+    }
+
+    /// The one whose id starts with `prefix`.
+    pub fn find(&self, prefix: &str) -> Result<Session, Error> {
+        let wanted = prefix.trim().to_ascii_lowercase();
+        let mut found = self.all()?;
+        found.retain(|session| !wanted.is_empty() && session.id.starts_with(&wanted));
+        match found.len() {
+            0 => Err(Error::NotFound(prefix.into())),
+            1 => Ok(found.remove(0)),
+            _ => Err(Error::Ambiguous { prefix: prefix.into(), ids: found.into_iter().map(|s| s.id).collect() }),
+        }
+    }
+
+    /// The one last started or resumed in `directory`, or in a worktree there.
+    pub fn latest(&self, directory: &Path) -> Result<Session, Error> {
+        let summary = self.list()?.into_iter().find(|summary| summary.belongs_to(directory));
+        summary.map(|summary| self.named(summary.id)).ok_or_else(|| Error::NoneHere(directory.into()))
+    }
+
+    /// Makes the folder of a new session, which only the user can enter.
+    pub(crate) fn create(&self) -> Result<Session, Error> {
+        let mut private = DirBuilder::new();
+        private.mode(0o700).recursive(true).create(&self.folder).at(&self.folder)?;
+        loop {
+            let session = self.named(format!("{:08x}", fastrand::u32(..)));
+            match private.recursive(false).create(&session.folder) {
+                Err(error) if error.kind() == std::io::ErrorKind::AlreadyExists => {}
+                made => return made.at(&session.folder).map(|()| session),
+            }
+        }
+    }
+
+    fn all(&self) -> Result<Vec<Session>, Error> {
+        Ok(names_in(&self.folder)?.into_iter().map(|id| self.named(id)).collect())
+    }
+
+    fn named(&self, id: String) -> Session {
+        Session { folder: self.folder.join(&id), id }
+    }
+}
+
+/// One session, as any process may see it, whether or not it is running.
+#[derive(Debug, Clone)]
+pub struct Session {
+    id: String,
+    folder: PathBuf,
+}
+
+impl Session {
+    /// Its id.
+    pub fn id(&self) -> &str {
+        &self.id
+    }
+
+    /// The folder that holds it.
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    /// The git object store of its checkpoints.
+    pub fn checkpoints(&self) -> PathBuf {
+        self.folder.join("checkpoints")
+    }
+
+    /// The record of its kept processes.
+    pub fn processes(&self) -> PathBuf {
+        self.folder.join("processes")
+    }
+
+    /// Whether a process owns it now.
+    pub fn is_live(&self) -> bool {
+        let Ok(lock) = File::open(self.folder.join("lock")) else { return false };
+        matches!(lock.try_lock_shared(), Err(TryLockError::WouldBlock))
+    }
+
+    /// Where it stands, without reading the journal. A live session's is at most a moment old.
+    pub fn summary(&self) -> Result<Summary, Error> {
+        let stored = || Summary::load(self).map_or_else(|| Summary::rebuild(self), Ok);
+        let summary = stored()?;
+        if summary.status != Status::Running || self.is_live() {
+            return Ok(summary);
+        }
+        // Read again, since the run may have ended in good order between the two looks.
+        let mut summary = stored()?;
+        summary.abandon();
+        Ok(summary)
+    }
+
+    /// All that a person would want to see of it. [`View::apply`] keeps it current from the reader.
+    pub fn view(&self) -> Result<(View, Reader), Error> {
+        let live = self.is_live();
+        let (mut view, mut reader) = (View::default(), self.reader()?);
+        reader.read(|record| view.apply(&record))?;
+        if !live && !self.is_live() {
+            view.abandon();
+        }
+        Ok((view, reader))
+    }
+
+    /// Reads the journal from its start.
+    pub fn reader(&self) -> Result<Reader, Error> {
+        Reader::open(self.journal())
+    }
+
+    /// What `reader` has yet to read, then each new record, until no process owns the session.
+    pub fn follow(&self, reader: Reader) -> impl Stream<Item = Result<Record, Error>> + Send + use<> {
+        let session = self.clone();
+        reader.follow(move || session.is_live(), std::future::pending())
+    }
+
+    /// Stores a message for the orchestrator, or for `thread`. It is on disk when this returns, and joins the next
+    /// model call: in this run or, if that has ended, the next.
+    pub fn steer(&self, text: &str, thread: Option<&str>) -> Result<(), Error> {
+        if text.trim().is_empty() || text.len() > LONGEST_MESSAGE {
+            return Err(Error::BadMessage(text.trim().len()));
+        }
+        inbox::send(self, text, thread)
+    }
+
+    /// Asks the owner to cancel its run, and returns whether there is one to ask.
+    pub fn cancel(&self) -> Result<bool, Error> {
+        let live = self.is_live();
+        if live {
+            inbox::send_cancel(self)?;
+        }
+        Ok(live)
+    }
+
+    /// Waits until no process owns the session.
+    pub async fn stopped(&self) {
+        while self.is_live() {
+            tokio::time::sleep(journal::POLL).await;
+        }
+    }
+
+    /// Deletes its folder, unless it is live.
+    pub(crate) fn delete(&self) -> Result<(), Error> {
+        let _lock = self.lock()?;
+        fs::remove_dir_all(&self.folder).at(&self.folder)
+    }
+
+    /// Takes the lock, which is held until the file closes.
+    pub(crate) fn lock(&self) -> Result<File, Error> {
+        let path = self.folder.join("lock");
+        let file = File::create(&path).at(&path)?;
+        // A reader holds the lock for an instant to see whether the session is live.
+        for _ in 0..100 {
+            match file.try_lock() {
+                Ok(()) => return Ok(file),
+                Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(5)),
+                Err(TryLockError::Error(error)) => return Err(error).at(&path),
+            }
+        }
+        Err(Error::Live(self.id.clone()))
+    }
+
+    fn journal(&self) -> PathBuf {
+        self.folder.join("journal.jsonl")
+    }
+}
+
+/// The names in `folder` but for hidden ones; none if there is no such folder.
+fn names_in(folder: &Path) -> Result<Vec<String>, Error> {
+    let entries = match fs::read_dir(folder) {
+        Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Ok(vec![]),
+        entries => entries.at(folder)?,
+    };
+    let names = entries.filter_map(|entry| entry.ok()?.file_name().into_string().ok());
+    Ok(names.filter(|name| !name.starts_with('.')).collect())
+}
+
+/// Makes the names in `folder` as durable as the files that they name.
+fn sync_folder(folder: &Path) -> Result<(), Error> {
+    File::open(folder).and_then(|folder| folder.sync_all()).at(folder)
+}
+
+fn since_1970() -> Duration {
+    SystemTime::now().duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default()
+}
+
+/// The time as a [`Record`] gives it.
+pub fn now() -> u64 {
+    since_1970().as_millis() as u64
+}

@@ -1,0 +1,57 @@
+//! How other processes speak to a session's owner: a file for each message, which the owner moves into the journal.
+
+use std::fs;
+use std::io::Write;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::{At, Error, Session, names_in, since_1970, sync_folder};
+
+const CANCEL: &str = "cancel";
+
+/// A message that waits in the inbox. Its file's name is its id.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Letter {
+    pub thread: Option<String>,
+    pub text: String,
+}
+
+pub(super) fn folder(session: &Session) -> PathBuf {
+    session.folder.join("inbox")
+}
+
+pub(super) fn send(session: &Session, text: &str, thread: Option<&str>) -> Result<(), Error> {
+    let folder = folder(session);
+    let letter = Letter { thread: thread.map(str::to_owned), text: text.into() };
+    let mut file = tempfile::NamedTempFile::new_in(&folder).at(&folder)?;
+    file.write_all(&serde_json::to_vec(&letter).at(&folder)?).and_then(|()| file.as_file().sync_data()).at(&folder)?;
+    // Names sort in the order of sending.
+    let id = format!("{:020}-{:08x}", since_1970().as_nanos(), fastrand::u32(..));
+    file.persist(folder.join(id)).at(&folder)?;
+    sync_folder(&folder)
+}
+
+pub(super) fn send_cancel(session: &Session) -> Result<(), Error> {
+    let path = folder(session).join(CANCEL);
+    fs::write(&path, "").at(&path)
+}
+
+/// Whether a cancel was waiting, which is then gone.
+pub(super) fn take_cancel(session: &Session) -> bool {
+    fs::remove_file(folder(session).join(CANCEL)).is_ok()
+}
+
+/// The waiting messages and their ids, oldest first. Files that are not messages are passed over.
+pub(super) fn letters(session: &Session) -> Result<Vec<(String, Letter)>, Error> {
+    let folder = folder(session);
+    let mut ids = names_in(&folder)?;
+    ids.sort();
+    let open = |id: String| serde_json::from_slice(&fs::read(folder.join(&id)).ok()?).ok().map(|letter| (id, letter));
+    Ok(ids.into_iter().filter_map(open).collect())
+}
+
+/// Removes a message that the journal now holds. If it stays, its id keeps it from being taken twice.
+pub(super) fn discard(session: &Session, id: &str) {
+    let _ = fs::remove_file(folder(session).join(id));
+}

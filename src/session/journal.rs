@@ -1,0 +1,137 @@
+//! The journal's file: one JSON record a line, only ever appended to.
+//!
+//! A line counts once its line break is written. Anything after the last one is a torn tail, which readers pass
+//! over and the next owner trims.
+
+use std::collections::VecDeque;
+use std::fs::File;
+use std::io::{BufRead, BufReader, Seek, SeekFrom, Write};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+use futures::{FutureExt, Stream};
+use serde_json::Value;
+
+use super::{At, Error, FORMAT, Record};
+
+/// How often a follower looks for more.
+pub(super) const POLL: Duration = Duration::from_millis(20);
+
+/// Reads a journal, and can go on reading as it grows.
+#[derive(Debug)]
+pub struct Reader {
+    path: PathBuf,
+    file: File,
+    /// The bytes and the lines read so far.
+    offset: u64,
+    lines: usize,
+}
+
+impl Reader {
+    pub(super) fn open(path: PathBuf) -> Result<Self, Error> {
+        Ok(Self { file: File::open(&path).at(&path)?, path, offset: 0, lines: 0 })
+    }
+
+    /// How many records it has read.
+    pub fn position(&self) -> usize {
+        self.lines
+    }
+
+    /// Gives `each` every whole record that has not been read yet. Episodes, steering and outcomes among them are
+    /// on disk by the time it returns.
+    pub fn read(&mut self, mut each: impl FnMut(Record)) -> Result<(), Error> {
+        (&self.file).seek(SeekFrom::Start(self.offset)).at(&self.path)?;
+        let (mut file, mut line, mut durable) = (BufReader::new(&self.file), Vec::new(), false);
+        while file.read_until(b'\n', &mut line).at(&self.path)? > 0 && line.ends_with(b"\n") {
+            let record = self.parse(&line)?;
+            durable |= record.event.is_durable();
+            each(record);
+            self.offset += line.len() as u64;
+            self.lines += 1;
+            line.clear();
+        }
+        if durable {
+            // The owner may not have got that far. Where this fails, as on a read-only disk, it cannot either.
+            let _ = self.file.sync_data();
+        }
+        Ok(())
+    }
+
+    fn parse(&self, line: &[u8]) -> Result<Record, Error> {
+        let damaged = |cause: String| Error::Damaged { path: self.path.clone(), line: self.lines + 1, cause };
+        if self.lines == 0 {
+            match serde_json::from_slice::<Value>(line).ok().and_then(|first| first["format"].as_u64()) {
+                None => return Err(damaged("it does not begin with its format".into())),
+                Some(format) if format > FORMAT.into() => return Err(Error::Newer { path: self.path.clone(), format }),
+                Some(_) => {}
+            }
+        }
+        serde_json::from_slice(line).map_err(|error| damaged(error.to_string().replace("line 1 ", "")))
+    }
+
+    /// Streams records until a read made after `growing` turned false. When `hurry` ends, it looks again at once.
+    pub(crate) fn follow(
+        self,
+        growing: impl Fn() -> bool + Send,
+        hurry: impl Future<Output = ()> + Send,
+    ) -> impl Stream<Item = Result<Record, Error>> + Send {
+        let start = (self, growing, Box::pin(hurry.fuse()), VecDeque::new(), true);
+        futures::stream::unfold(start, |(mut reader, growing, mut hurry, mut ready, mut more)| async move {
+            while ready.is_empty() && more {
+                if reader.lines > 0 && growing() {
+                    let _ = tokio::time::timeout(POLL, &mut hurry).await;
+                }
+                more = growing();
+                if let Err(error) = reader.read(|record| ready.push_back(Ok(record))) {
+                    ready.push_back(Err(error));
+                    more = false;
+                }
+            }
+            Some((ready.pop_front()?, (reader, growing, hurry, ready, more)))
+        })
+    }
+}
+
+/// The owner's end of a journal.
+pub(super) struct Journal {
+    path: PathBuf,
+    file: Arc<File>,
+    /// The lines appended by this owner, and how many of them are on disk.
+    appended: AtomicU64,
+    synced: tokio::sync::Mutex<u64>,
+}
+
+impl Journal {
+    /// Opens or creates the journal, gives `each` its records, and trims a torn tail. A damaged one is not touched.
+    pub fn open(path: PathBuf, each: impl FnMut(Record)) -> Result<Self, Error> {
+        let file = File::options().append(true).create(true).open(&path).at(&path)?;
+        let mut reader = Reader::open(path.clone())?;
+        reader.read(each)?;
+        if file.metadata().at(&path)?.len() > reader.offset {
+            file.set_len(reader.offset).at(&path)?;
+        }
+        Ok(Self { path, file: Arc::new(file), appended: AtomicU64::new(0), synced: 0.into() })
+    }
+
+    /// Appends a line, which then survives the process though not yet the machine.
+    pub fn append(&self, mut line: String) -> Result<(), Error> {
+        line.push('\n');
+        (&*self.file).write_all(line.as_bytes()).at(&self.path)?;
+        self.appended.fetch_add(1, Ordering::SeqCst);
+        Ok(())
+    }
+
+    /// Returns once all lines appended so far are on disk. Callers that overlap share one fsync.
+    pub async fn sync(&self) -> Result<(), Error> {
+        let needed = self.appended.load(Ordering::SeqCst);
+        let mut synced = self.synced.lock().await;
+        if *synced < needed {
+            let (file, covered) = (self.file.clone(), self.appended.load(Ordering::SeqCst));
+            tokio::task::spawn_blocking(move || file.sync_data()).await.at(&self.path)?.at(&self.path)?;
+            *synced = covered;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,189 @@
+//! What the engine knows of a session. It is a fold of the journal, so a resumed run knows just what a live one does.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+
+use super::{Delivered, Event, Record, Summary};
+use crate::job::Job;
+use crate::message::Message;
+use crate::model::Speaker;
+use crate::outcome::{CheckResult, Status, Verdict};
+use crate::text;
+use crate::thread::{CommandRun, Dispatch, Ending, Evidence};
+
+#[derive(Default)]
+pub(crate) struct State {
+    pub summary: Summary,
+    pub job: Arc<Job>,
+    /// The orchestrator's system prompt and history since its context last opened.
+    pub system: String,
+    pub history: Vec<Message>,
+    pub plan: String,
+    /// All that the user said to the orchestrator, and changed in the job.
+    pub messages: Vec<String>,
+    pub changes: Vec<JobChange>,
+    pub delivered: Delivered,
+    /// The orchestrator's question, until it hears from the user.
+    pub question: Option<String>,
+    /// By thread, which need not exist yet.
+    pub steering: IndexMap<String, Steering>,
+    pub letters: HashSet<String>,
+    pub threads: IndexMap<String, Thread>,
+    /// The batch whose results the orchestrator has yet to receive.
+    pub batch: Option<OpenBatch>,
+    /// The criteria that passed before any work.
+    pub passed_before: HashSet<String>,
+    /// Audits that passed, by their basis.
+    pub audits: HashMap<String, CheckResult>,
+    pub calls: u64,
+    turns: HashMap<Speaker, usize>,
+}
+
+pub(crate) struct JobChange {
+    pub text: String,
+    pub criteria_only: bool,
+}
+
+#[derive(Default)]
+pub(crate) struct Steering {
+    pub messages: Vec<String>,
+    pub heard: usize,
+}
+
+#[derive(Default)]
+pub(crate) struct Thread {
+    /// How each of its entries ended.
+    pub endings: Vec<Ending>,
+    /// The start of its latest action.
+    pub action: String,
+}
+
+pub(crate) struct OpenBatch {
+    pub number: u32,
+    pub dispatches: Vec<Dispatch>,
+    /// The dispatches that are never run again.
+    pub ended: HashMap<String, Ending>,
+    /// The workers that are active, or were when their process died.
+    pub active: HashMap<String, Attempt>,
+}
+
+pub(crate) struct Attempt {
+    /// All but the files, which checkpoints know.
+    pub evidence: Evidence,
+    started: u64,
+    turns_before: [usize; 2],
+}
+
+impl State {
+    pub(super) fn apply(&mut self, record: Record) {
+        self.summary.apply(&record);
+        self.note_activity(&record);
+        match record.event {
+            Event::JobLoaded { job, changes, criteria_only } => {
+                self.job = job.into();
+                self.changes.extend(changes.into_iter().map(|text| JobChange { text, criteria_only }));
+            }
+            Event::Steered { id, thread, text } => {
+                self.letters.insert(id);
+                match thread {
+                    Some(thread) => self.steering.entry(thread).or_default().messages.push(text),
+                    None => self.messages.push(text),
+                }
+            }
+            Event::Heard { thread, count } => self.steering.entry(thread).or_default().heard = count,
+            Event::ContextOpened { system, opening, delivered } => {
+                (self.system, self.history) = (system, vec![Message::user(opening)]);
+                self.deliver(delivered);
+            }
+            Event::Said { message, delivered } => {
+                if matches!(message, Message::Tools { .. }) {
+                    self.batch = None;
+                }
+                self.history.push(message);
+                self.deliver(delivered.unwrap_or(self.delivered));
+            }
+            Event::Planned { text } => self.plan = text,
+            Event::BatchStarted { batch: number, dispatches } => {
+                for dispatch in &dispatches {
+                    self.threads.entry(dispatch.name.clone()).or_default().action = text::preview(&dispatch.action, 80);
+                }
+                self.batch = Some(OpenBatch { number, dispatches, ended: HashMap::new(), active: HashMap::new() });
+            }
+            Event::DispatchStarted { thread } => {
+                let turns_before = speakers(&thread).map(|speaker| self.turn(&speaker));
+                let attempt = Attempt { evidence: Evidence::default(), started: record.at, turns_before };
+                self.batch.as_mut().map(|batch| batch.active.insert(thread, attempt));
+            }
+            Event::DispatchEnded { entry } => self.end_dispatch(entry.thread, entry.ending),
+            Event::CallStarted { call, .. } => self.calls = self.calls.max(call),
+            Event::CallEnded { speaker, spent: Some(_), .. } => *self.turns.entry(speaker).or_default() += 1,
+            Event::Checked { baseline, result, basis } if result.verdict == Verdict::Passed => {
+                if baseline {
+                    self.passed_before.insert(result.name);
+                } else if let Some(basis) = basis {
+                    self.audits.insert(basis, result);
+                }
+            }
+            Event::RunEnded { outcome } if outcome.status == Status::Waiting => self.question = outcome.reason,
+            _ => {}
+        }
+    }
+
+    /// How many replies `speaker` has had, not counting those of interrupted workers.
+    pub fn turn(&self, speaker: &Speaker) -> usize {
+        self.turns.get(speaker).copied().unwrap_or_default()
+    }
+
+    /// How many entries `thread` has.
+    pub fn entries(&self, thread: &str) -> usize {
+        self.threads.get(thread).map_or(0, |thread| thread.endings.len())
+    }
+
+    /// What [`State::delivered`] would be if the orchestrator were told everything now.
+    pub fn deliverable(&self) -> Delivered {
+        Delivered { messages: self.messages.len(), changes: self.changes.len() }
+    }
+
+    fn deliver(&mut self, delivered: Delivered) {
+        if delivered != self.delivered {
+            (self.delivered, self.question) = (delivered, None);
+        }
+    }
+
+    /// Gathers a worker's evidence as it happens, so that a crash loses none of it.
+    fn note_activity(&mut self, Record { at, event }: &Record) {
+        let attempt = event.thread().zip(self.batch.as_mut()).and_then(|(thread, batch)| batch.active.get_mut(thread));
+        let Some(Attempt { evidence, started, .. }) = attempt else { return };
+        evidence.millis = at.saturating_sub(*started);
+        match event {
+            Event::CallEnded { spent, .. } => evidence.spent += spent.unwrap_or_default(),
+            Event::CommandStarted { command, .. } => {
+                evidence.commands.push(CommandRun { command: command.clone(), code: None });
+            }
+            Event::CommandEnded { run, .. } => {
+                let begun = |known: &&mut CommandRun| known.command == run.command && known.code.is_none();
+                if let Some(known) = evidence.commands.iter_mut().rfind(begun) {
+                    known.code = run.code;
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn end_dispatch(&mut self, thread: String, ending: Ending) {
+        self.threads.entry(thread.clone()).or_default().endings.push(ending);
+        let Some(batch) = &mut self.batch else { return };
+        let attempt = batch.active.remove(&thread);
+        if ending != Ending::Interrupted {
+            batch.ended.insert(thread, ending);
+        } else if let Some(attempt) = attempt {
+            self.turns.extend(speakers(&thread).into_iter().zip(attempt.turns_before));
+        }
+    }
+}
+
+fn speakers(thread: &str) -> [Speaker; 2] {
+    [Speaker::Worker(thread.into()), Speaker::Ask(thread.into())]
+}

@@ -1,0 +1,140 @@
+//! Where a session stands, in a file small enough to list thousands. It can always be rebuilt from the journal.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::{Amount, At, Error, Event, FORMAT, Record, Session, Settings};
+use crate::outcome::{Status, Verdict};
+use crate::text;
+use crate::thread::{Ending, Spent};
+
+/// Where a session stands. Times are in milliseconds, and moments count from 1970.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Summary {
+    /// The journal's format.
+    pub format: u32,
+    /// The session's id.
+    pub id: String,
+    /// The folder in which the user started it.
+    pub directory: PathBuf,
+    /// The job's name, or else the start of its objective.
+    pub title: String,
+    /// In a word.
+    pub status: Status,
+    /// Why the last run ended without success, or its question.
+    pub reason: Option<String>,
+    /// What the last run ran with.
+    pub settings: Settings,
+    /// When the session began.
+    pub created: u64,
+    /// When the last run began.
+    pub started: u64,
+    /// When anything last happened.
+    pub updated: u64,
+    /// How long its runs have taken together.
+    pub active: u64,
+    /// What its model calls took.
+    pub spent: Spent,
+    /// The most that calls can have taken which are in flight or were cut off. It counts against the limits.
+    pub unsettled: Amount,
+    /// How many runs it has had.
+    pub runs: u32,
+    /// How many batches.
+    pub batches: u32,
+    /// How many dispatches have ended for good.
+    pub dispatches: u32,
+    /// How many workers are active now.
+    pub workers: u32,
+    /// Each criterion's name and latest verdict, in the job's order.
+    pub criteria: Vec<(String, Verdict)>,
+    #[serde(skip)]
+    in_flight: BTreeMap<u64, Amount>,
+}
+
+impl Summary {
+    pub(super) fn apply(&mut self, Record { at, event }: &Record) {
+        if self.runs > 0 && self.status == Status::Running && !matches!(event, Event::RunStarted { .. }) {
+            self.active += at.saturating_sub(self.updated);
+        }
+        self.updated = *at;
+        match event {
+            Event::SessionCreated { format, id, directory } => {
+                (self.format, self.id, self.directory) = (*format, id.clone(), directory.clone());
+                (self.created, self.started) = (*at, *at);
+            }
+            Event::JobLoaded { job, .. } => {
+                self.title = text::preview(job.name.as_ref().unwrap_or(&job.objective), 80);
+                let known: BTreeMap<_, _> = self.criteria.drain(..).collect();
+                let verdict = |name| known.get(name).copied().unwrap_or(Verdict::NotChecked);
+                self.criteria = job.acceptance.iter().map(|c| (c.name.clone(), verdict(&c.name))).collect();
+            }
+            Event::RunStarted { settings } => {
+                (self.status, self.reason, self.settings) = (Status::Running, None, settings.clone());
+                (self.started, self.runs, self.workers) = (*at, self.runs + 1, 0);
+            }
+            Event::BatchStarted { batch, .. } => self.batches = *batch,
+            Event::DispatchStarted { .. } => self.workers += 1,
+            Event::DispatchEnded { entry } => {
+                self.workers = self.workers.saturating_sub((entry.ending != Ending::Skipped).into());
+                self.dispatches += u32::from(entry.ending != Ending::Interrupted);
+            }
+            Event::CallStarted { call, worst, .. } => {
+                self.in_flight.insert(*call, *worst);
+                self.unsettled = self.unsettled + *worst;
+            }
+            Event::CallEnded { call, spent, .. } => {
+                self.unsettled = self.unsettled - self.in_flight.remove(call).unwrap_or_default();
+                self.spent += spent.unwrap_or_default();
+            }
+            Event::Checked { result, .. } => {
+                if let Some((_, verdict)) = self.criteria.iter_mut().find(|(name, _)| *name == result.name) {
+                    *verdict = result.verdict;
+                }
+            }
+            Event::RunEnded { outcome } => {
+                (self.status, self.workers) = (outcome.status, 0);
+                self.reason = outcome.reason.as_ref().map(|reason| text::shorten(reason, 4000).into());
+            }
+            _ => {}
+        }
+    }
+
+    /// Whether the session was started in `directory`, or works there.
+    pub fn belongs_to(&self, directory: &Path) -> bool {
+        self.directory == directory || self.settings.workspace == directory
+    }
+
+    /// Takes note that no process owns the session.
+    pub(super) fn abandon(&mut self) {
+        if self.status == Status::Running {
+            (self.status, self.workers) = (Status::Interrupted, 0);
+            self.reason = Some("its process ended without a word".into());
+        }
+    }
+
+    pub(super) fn load(session: &Session) -> Option<Self> {
+        let stored: Self = serde_json::from_slice(&fs::read(file(session)).ok()?).ok()?;
+        (stored.format == FORMAT && stored.id == session.id).then_some(stored)
+    }
+
+    pub(super) fn rebuild(session: &Session) -> Result<Self, Error> {
+        let mut summary = Self::default();
+        session.reader()?.read(|record| summary.apply(&record))?;
+        if summary.runs == 0 {
+            return Err(Error::NotFound(session.id.clone()));
+        }
+        Ok(Self { id: session.id.clone(), ..summary })
+    }
+
+    pub(super) fn save(&self, session: &Session) -> Result<(), Error> {
+        let (path, next) = (file(session), session.folder.join(".summary.json"));
+        fs::write(&next, serde_json::to_vec(self).at(&path)?).and_then(|()| fs::rename(&next, &path)).at(&path)
+    }
+}
+
+fn file(session: &Session) -> PathBuf {
+    session.folder.join("summary.json")
+}

@@ -1,0 +1,248 @@
+//! A session as people see it. The terminal, the dashboard, reports and MCP all fold the journal into this one view.
+
+use indexmap::IndexMap;
+use serde::Serialize;
+
+use super::{Event, Record, Summary};
+use crate::job::Job;
+use crate::message::Message;
+use crate::model::Speaker;
+use crate::outcome::{CheckResult, Outcome, Status};
+use crate::thread::{Dispatch, Ending, Entry, Spent};
+
+/// All that a person would want to see of a session. Moments are milliseconds since 1970.
+#[derive(Debug, Clone, Default, Serialize)]
+pub struct View {
+    /// Where it stands.
+    pub summary: Summary,
+    /// The job in force.
+    pub job: Job,
+    /// The orchestrator's latest plan.
+    pub plan: String,
+    /// What the user, the orchestrator and the runtime said to each other.
+    pub chat: Vec<Chat>,
+    /// Every batch, oldest first.
+    pub batches: Vec<Batch>,
+    /// Every result of each criterion, oldest first.
+    pub checks: IndexMap<String, Vec<Checked>>,
+    /// What the run is doing outside any worker.
+    pub step: String,
+    /// What the run is waiting for.
+    pub waiting: Option<String>,
+    /// How the last run ended, unless another has begun.
+    pub outcome: Option<Outcome>,
+}
+
+/// One thing said.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Chat {
+    /// When.
+    pub at: u64,
+    /// By whom.
+    pub voice: Voice,
+    /// The thread that the user spoke to.
+    pub thread: Option<String>,
+    /// What.
+    pub text: String,
+}
+
+/// Who speaks in the chat.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Voice {
+    /// The user.
+    User,
+    /// The orchestrator.
+    Orchestrator,
+    /// nac itself, or a plugin.
+    Runtime,
+}
+
+/// The dispatches of one orchestrator reply.
+#[derive(Debug, Clone, Serialize)]
+pub struct Batch {
+    /// Counts from 1.
+    pub number: u32,
+    /// When it began.
+    pub started: u64,
+    /// By thread, in the orchestrator's order.
+    pub work: IndexMap<String, Work>,
+}
+
+/// One dispatch and how far it has come.
+#[derive(Debug, Clone, Default, Serialize)]
+pub struct Work {
+    /// What was asked.
+    pub dispatch: Dispatch,
+    /// How far it has come.
+    pub progress: Progress,
+    /// When its latest worker began.
+    pub started: Option<u64>,
+    /// When it ended.
+    pub ended: Option<u64>,
+    /// What its worker is doing or waiting for.
+    pub step: String,
+    /// The latest output of its running command.
+    pub output: String,
+    /// What its model calls took.
+    pub spent: Spent,
+    /// What it left in its thread: an entry for each interrupted try, then its own.
+    pub entries: Vec<Entry>,
+}
+
+/// How far a dispatch has come. It serializes as one word: its own, or its ending's.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Progress {
+    /// It waits for its sources or for a slot.
+    #[default]
+    Pending,
+    /// Its worker is at work.
+    Running,
+    /// Its worker waits for a queue, a provider or the budget.
+    Waiting,
+    /// It has ended.
+    #[serde(untagged)]
+    Ended(Ending),
+}
+
+impl Progress {
+    /// The word for it.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Pending => "pending",
+            Self::Running => "running",
+            Self::Waiting => "waiting",
+            Self::Ended(ending) => ending.as_str(),
+        }
+    }
+
+    /// Whether a worker is active.
+    pub fn is_active(self) -> bool {
+        matches!(self, Self::Running | Self::Waiting)
+    }
+}
+
+/// One result of a criterion.
+#[derive(Debug, Clone, Serialize)]
+pub struct Checked {
+    /// When.
+    pub at: u64,
+    /// Whether this was before any work.
+    pub baseline: bool,
+    /// How it turned out.
+    pub result: CheckResult,
+}
+
+impl View {
+    /// Takes in the journal's next record.
+    pub fn apply(&mut self, record: &Record) {
+        let Record { at, event } = record;
+        if matches!(event, Event::RunStarted { .. } | Event::RunEnded { .. }) {
+            self.stop_work();
+        }
+        self.summary.apply(record);
+        self.chat.extend(Chat::of(record));
+        if let Some(thread) = event.thread() {
+            if let Some(work) = self.batches.last_mut().and_then(|batch| batch.work.get_mut(thread)) {
+                work.apply(record);
+            }
+            return;
+        }
+        match event {
+            Event::JobLoaded { job, .. } => self.job = (**job).clone(),
+            Event::RunStarted { .. } => self.outcome = None,
+            Event::RunEnded { outcome } => self.outcome = Some(outcome.clone()),
+            Event::Planned { text } => self.plan = text.clone(),
+            Event::Waiting { reason, .. } => self.waiting = reason.clone(),
+            Event::CallStarted { speaker: Speaker::Orchestrator, .. } => self.step = "planning".into(),
+            Event::CallStarted { speaker: Speaker::Compaction, .. } => self.step = "compacting".into(),
+            Event::CheckStarted { name } => self.step = format!("checking {name}"),
+            Event::BatchStarted { batch, dispatches } => {
+                let work = |dispatch: &Dispatch| Work { dispatch: dispatch.clone(), ..Work::default() };
+                let work = dispatches.iter().map(|dispatch| (dispatch.name.clone(), work(dispatch))).collect();
+                self.batches.push(Batch { number: *batch, started: *at, work });
+                self.step = format!("batch {batch}");
+            }
+            Event::Checked { baseline, result, .. } => {
+                let checked = Checked { at: *at, baseline: *baseline, result: result.clone() };
+                self.checks.entry(result.name.clone()).or_default().push(checked);
+            }
+            _ => {}
+        }
+    }
+
+    /// Takes note that no process owns the session, so that nothing in it is still running.
+    pub fn abandon(&mut self) {
+        if self.summary.status == Status::Running {
+            self.stop_work();
+            self.summary.abandon();
+        }
+    }
+
+    /// Each thread's entries, oldest first.
+    pub fn threads(&self) -> IndexMap<&str, Vec<&Entry>> {
+        let mut threads = IndexMap::<_, Vec<_>>::new();
+        for (name, work) in self.batches.iter().flat_map(|batch| &batch.work) {
+            threads.entry(name.as_str()).or_default().extend(&work.entries);
+        }
+        threads
+    }
+
+    fn stop_work(&mut self) {
+        (self.step, self.waiting) = Default::default();
+        let latest = self.batches.last_mut().into_iter().flat_map(|batch| batch.work.values_mut());
+        for work in latest.filter(|work| work.progress.is_active()) {
+            work.end(Ending::Interrupted, self.summary.updated);
+        }
+    }
+}
+
+impl Chat {
+    /// What `record` adds to the chat.
+    pub fn of(Record { at, event }: &Record) -> Option<Self> {
+        let (voice, thread, text) = match event {
+            Event::Steered { thread, text, .. } => (Voice::User, thread.clone(), text.clone()),
+            Event::Logged { thread, text } => (Voice::Runtime, thread.clone(), text.clone()),
+            Event::Said { message: Message::Assistant(reply), .. } => (Voice::Orchestrator, None, reply.text.clone()),
+            Event::Said { message: Message::User { text }, delivered: None } => (Voice::Runtime, None, text.clone()),
+            Event::JobLoaded { changes, .. } if !changes.is_empty() => {
+                (Voice::Runtime, None, format!("The job changed:\n- {}", changes.join("\n- ")))
+            }
+            Event::RunEnded { outcome } if outcome.status == Status::Waiting => {
+                (Voice::Orchestrator, None, outcome.reason.clone()?)
+            }
+            _ => return None,
+        };
+        (!text.trim().is_empty()).then_some(Self { at: *at, voice, thread, text })
+    }
+}
+
+impl Work {
+    fn apply(&mut self, Record { at, event }: &Record) {
+        match event {
+            Event::DispatchStarted { .. } => {
+                (self.progress, self.started, self.ended) = (Progress::Running, Some(*at), None);
+            }
+            Event::Waiting { reason, .. } if self.progress.is_active() => {
+                self.progress = if reason.is_some() { Progress::Waiting } else { Progress::Running };
+                self.step = reason.clone().unwrap_or_default();
+            }
+            Event::CallStarted { .. } => self.step = "thinking".into(),
+            Event::CallEnded { spent, .. } => self.spent += spent.unwrap_or_default(),
+            Event::ToolStarted { tool, args, .. } => self.step = format!("{tool} {args}"),
+            Event::ToolEnded { .. } => self.output.clear(),
+            Event::Output { text, .. } => self.output = text.clone(),
+            Event::DispatchEnded { entry } => {
+                self.end(entry.ending, self.ended.unwrap_or(*at));
+                self.entries.push(entry.clone());
+            }
+            _ => {}
+        }
+    }
+
+    fn end(&mut self, ending: Ending, at: u64) {
+        (self.progress, self.ended) = (Progress::Ended(ending), Some(at));
+        (self.step, self.output) = Default::default();
+    }
+}
