@@ -2,6 +2,8 @@
 
 pub mod bundled;
 
+pub mod executor;
+
 pub mod job;
 
 pub mod message;
@@ -11,6 +13,8 @@ pub mod model;
 pub mod outcome;
 
 pub mod problem;
+
+pub mod plugin;
 
 pub mod secrets;
 

@@ -1,2 +1,5 @@
-//! x
-fn main() {}
+//! The `nac` binary.
+
+fn main() {
+    nac::executor::enter();
+}

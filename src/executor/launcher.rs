@@ -1,0 +1,106 @@
+//! The recipe for executors: which program, where, and under what policy.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::protocol::Setup;
+use super::{Attached, Command, Error, Executor, Observer, Policy, Target, server};
+
+/// The program that serves as the executor on this machine.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Program {
+    /// The running program, whose `main` begins with [`enter`](super::enter).
+    Itself,
+    /// A `nac` binary of the same version.
+    Binary(PathBuf),
+    /// Threads of this process. Nothing is confined, and a command's children that leave its process group survive.
+    InProcess,
+}
+
+/// Starts executors. Cloning is cheap.
+#[derive(Debug, Clone)]
+pub struct Launcher {
+    program: Arc<Program>,
+    target: Arc<Target>,
+    policy: Arc<Policy>,
+    read_only: bool,
+}
+
+impl Launcher {
+    /// A launcher of `program` on `target`. Nothing starts yet.
+    pub fn new(program: Program, target: Target, policy: Policy) -> Self {
+        let read_only = policy.read_only;
+        Self { program: program.into(), target: target.into(), policy: policy.into(), read_only }
+    }
+
+    /// Refuses, without starting a process, what is sure to fail: a kernel that cannot confine, or a program
+    /// that cannot be its own executor.
+    pub fn check(&self) -> Result<(), Error> {
+        if *self.program == Program::Itself && !server::entered() {
+            let fix = "call `nac::executor::enter()` on the first line of `main`, or name a nac binary";
+            return Err(Error::Lost(format!("this program cannot serve as its own executor: {fix}")));
+        }
+        self.gaps().map(drop)
+    }
+
+    /// What this machine's kernel is too old to guard, each as a sentence for the user.
+    pub fn gaps(&self) -> Result<Vec<&'static str>, Error> {
+        let confined_here = self.policy.confine && *self.target == Target::Local && !self.in_process();
+        if confined_here { server::gaps() } else { Ok(Vec::new()) }
+    }
+
+    /// The same, for executors that cannot change the workspace.
+    pub fn read_only(&self) -> Self {
+        Self { read_only: true, ..self.clone() }
+    }
+
+    /// The same, on another target.
+    pub fn on(&self, target: Target) -> Self {
+        Self { target: target.into(), ..self.clone() }
+    }
+
+    /// An executor, which starts on first use. The label names it to people.
+    pub fn executor(&self, label: &str, observer: Option<Arc<dyn Observer>>) -> Executor {
+        Executor::new(self.clone(), label, observer)
+    }
+
+    /// Runs `command` in an executor of its own, and gives its standard input and output as one stream. The
+    /// command and all its descendants end when the stream is dropped.
+    pub(crate) async fn attach(&self, label: &str, command: Command) -> Result<Attached, Error> {
+        Attached::open(self, label, command).await
+    }
+
+    pub(super) fn program(&self) -> &Program {
+        &self.program
+    }
+
+    pub(crate) fn target(&self) -> &Target {
+        &self.target
+    }
+
+    pub(crate) fn policy(&self) -> &Policy {
+        &self.policy
+    }
+
+    pub(super) fn in_process(&self) -> bool {
+        *self.program == Program::InProcess && *self.target == Target::Local
+    }
+
+    /// The policy as an executor on this machine is told it.
+    pub(super) fn setup(&self) -> Setup {
+        let policy = &self.policy;
+        Setup {
+            workspace: policy.workspace.clone(),
+            confine: policy.confine && !self.in_process(),
+            read_only: self.read_only,
+            sandbox: policy.sandbox.clone(),
+            hidden: policy.hidden.clone(),
+            readable: policy.readable.clone(),
+            protect: policy.protect.clone(),
+            frozen: policy.frozen.clone(),
+            env: Some(policy.public_env()),
+            set: policy.granted_env(),
+            attach: None,
+        }
+    }
+}

@@ -1,0 +1,20 @@
+//! Every call that only Linux has.
+
+mod confine;
+mod family;
+
+use std::os::fd::AsFd;
+use std::path::Path;
+
+pub use confine::{gaps, shield};
+pub use family::{Family, exit_notice, reap_orphans};
+
+/// The running program, even if its file has been replaced or removed since.
+pub fn own_binary() -> &'static Path {
+    Path::new("/proc/self/exe")
+}
+
+/// Lets a pipe hold more, so that a flood takes fewer turns. The kernel rations this, so it is not for every pipe.
+pub fn widen(pipe: impl AsFd) {
+    let _ = rustix::pipe::fcntl_setpipe_size(pipe, 1 << 20);
+}
