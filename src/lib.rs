@@ -10,11 +10,15 @@ pub mod message;
 
 pub mod model;
 
+mod net;
+
 pub mod outcome;
 
 pub mod problem;
 
 pub mod plugin;
+
+pub mod providers;
 
 pub mod secrets;
 

@@ -54,7 +54,7 @@ pub struct Raw {
 }
 
 /// A model's request to run a tool.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct ToolCall {
     /// Ties the call to its result; unique within a conversation.
     pub id: String,
@@ -65,7 +65,7 @@ pub struct ToolCall {
 }
 
 /// What came of a [`ToolCall`].
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct ToolResult {
     /// The id of the call.
     pub id: String,
@@ -80,7 +80,7 @@ pub struct ToolResult {
 }
 
 /// A picture for a model.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Image {
     /// Such as `image/png`.
     pub media_type: String,
@@ -89,7 +89,7 @@ pub struct Image {
 }
 
 /// A tool as a model sees it.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct ToolSpec {
     /// Up to 64 of `A-Z a-z 0-9 _ -`.
     pub name: String,

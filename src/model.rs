@@ -30,7 +30,7 @@ pub struct ModelInfo {
     pub window: u64,
     /// The most tokens in one reply.
     pub max_output: u64,
-    /// `None` where unknown, which is not the same as free.
+    /// The highest that any call pays. `None` where unknown, which is not the same as free.
     pub prices: Option<Prices>,
 }
 
@@ -159,7 +159,7 @@ pub struct Response {
     pub stop: Stop,
     /// The tokens used. If all are zero, the engine estimates them.
     pub usage: Usage,
-    /// The cost in dollars, where the provider states it.
+    /// The cost in dollars, where it is known better than from [`ModelInfo::prices`].
     pub cost: Option<f64>,
 }
 

@@ -174,7 +174,8 @@ impl Owner {
 /// Redacts the text in a record. A weak password may be an ordinary word, so the format's own words and the paths
 /// that a resume depends on are left alone.
 fn redact(tree: &mut Value, secrets: &Secrets) {
-    const KEPT: &[&str] = &["event", "from", "speaker", "ending", "change", "verdict", "status", "directory", "settings"];
+    const KEPT: &[&str] =
+        &["event", "from", "speaker", "ending", "change", "verdict", "status", "directory", "settings"];
     match tree {
         Value::String(text) => secrets.scrub(text),
         Value::Array(items) => items.iter_mut().for_each(|item| redact(item, secrets)),

@@ -1,0 +1,118 @@
+//! Making the catalogue from the data of Pydantic's genai-prices (MIT licence).
+//!
+//! Where the source gives a model several prices, by the hour of the day or from a later date, the highest is taken.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::error::Error;
+use std::io::Write;
+use std::time::{Duration, SystemTime};
+
+use reqwest::Url;
+use serde_json::Value;
+
+use super::{FILE, Tier, dearer, line};
+use crate::model::Prices;
+use crate::net;
+use crate::providers::Access;
+use crate::providers::presets::PRESETS;
+
+/// Where genai-prices publishes its current data.
+pub const CATALOGUE_SOURCE: &str = "https://genai-prices.pydantic.dev/v1/prices";
+
+/// Words in the names of models that cannot work in a conversation of text and tools.
+const NOT_FOR_AGENTS: [&str; 11] =
+    ["audio", "embed", "image", "live", "moderation", "realtime", "search", "transcribe", "tts", "whisper", ":batch"];
+
+/// Writes the catalogue into nac's home, and counts its models.
+pub(in crate::providers) async fn refresh(from: &str, access: &Access) -> Result<usize, String> {
+    try_refresh(from, access).await.map_err(|error| net::cause(&*error))
+}
+
+async fn try_refresh(from: &str, access: &Access) -> Result<usize, Box<dyn Error + Send + Sync>> {
+    let data: Value = match Url::parse(from) {
+        Ok(url) => {
+            let client = net::client(&url, &access.env)?.timeout(Duration::from_secs(60)).build()?;
+            client.get(url).send().await?.error_for_status()?.json().await?
+        }
+        Err(_) => serde_json::from_slice(&std::fs::read(access.directory.join(from))?)?,
+    };
+    let today = &humantime::format_rfc3339(SystemTime::now()).to_string()[..10];
+    let lines = lines(data.get("providers").unwrap_or(&data), today);
+    if lines.is_empty() {
+        return Err("it lists no prices in the form of genai-prices".into());
+    }
+    std::fs::create_dir_all(&access.home)?;
+    let mut file = tempfile::NamedTempFile::new_in(&access.home)?;
+    let table: String = lines.values().map(String::as_str).collect();
+    write!(file, "# {today}, generated from https://github.com/pydantic/genai-prices (MIT licence)\n{table}")?;
+    file.persist(access.home.join(FILE))?;
+    Ok(lines.len())
+}
+
+/// Each model's line, by its name in lower case.
+fn lines(providers: &Value, today: &str) -> BTreeMap<String, String> {
+    let mut lines = BTreeMap::new();
+    for preset in PRESETS {
+        let Some((id, prefix)) = preset.listed_as else { continue };
+        let models = items(providers).filter(|provider| provider["id"] == id).flat_map(|it| items(&it["models"]));
+        for model in models.filter(|model| model["deprecated"] != true) {
+            let Some(tiers) = tiers(&model["prices"], today) else { continue };
+            let wanted = |name: &&str| {
+                let suits = !NOT_FOR_AGENTS.iter().any(|word| name.contains(word));
+                suits && name.starts_with(prefix) && !name.contains(char::is_whitespace)
+            };
+            for name in names(model).into_iter().filter(wanted) {
+                let name = format!("{}/{name}", preset.name);
+                // As in the source, the first model that matches a name has it.
+                lines
+                    .entry(name.to_lowercase())
+                    .or_insert_with(|| line(&name, model["context_window"].as_u64(), &tiers));
+            }
+        }
+    }
+    lines
+}
+
+fn items(list: &Value) -> impl Iterator<Item = &Value> {
+    list.as_array().into_iter().flatten()
+}
+
+/// The names that a model's `match` spells out, and its id unless that is short for one of them.
+fn names(model: &Value) -> Vec<&str> {
+    let clauses = items(&model["match"]["or"]).chain([&model["match"]]);
+    let mut names: Vec<_> = clauses.filter_map(|clause| clause["equals"].as_str()).collect();
+    let id = model["id"].as_str().filter(|id| !names.iter().any(|name| name.ends_with(&format!("/{id}"))));
+    names.splice(..0, id.into_iter().chain(id.and_then(|id| id.strip_suffix("-latest"))));
+    names
+}
+
+/// The tiers of the prices that hold today or later.
+fn tiers(prices: &Value, today: &str) -> Option<Vec<Tier>> {
+    let mut sheets = Vec::from_iter(prices.is_object().then_some(prices));
+    for conditional in items(prices) {
+        let constraint = &conditional["constraint"];
+        if constraint.is_null() || constraint["start_date"].as_str().is_some_and(|start| start <= today) {
+            sheets.clear();
+        }
+        sheets.push(&conditional["prices"]);
+    }
+    let fields = ["input_mtok", "output_mtok", "cache_read_mtok", "cache_write_mtok"];
+    let listed = sheets.iter().flat_map(|sheet| fields.iter().flat_map(|field| items(&sheet[field]["tiers"])));
+    let starts: BTreeSet<u64> = listed.filter_map(|tier| tier["start"].as_u64()).chain([0]).collect();
+    let tier = |above: u64| {
+        let of_sheet = |sheet: &&Value| {
+            let [input, output, read, write] = fields.map(|field| price(&sheet[field], above));
+            Some(Prices { input: input?, output: output?, cache_read: read.or(input)?, cache_write: write.or(input)? })
+        };
+        let all: Vec<_> = sheets.iter().map(of_sheet).collect::<Option<_>>()?;
+        Some(Tier { above, prices: all.into_iter().reduce(dearer)? })
+    };
+    starts.into_iter().map(tier).collect()
+}
+
+/// A plain or a tiered price, for a prompt of more than `above` tokens.
+fn price(price: &Value, above: u64) -> Option<f64> {
+    let reached = items(&price["tiers"]).filter(|tier| tier["start"].as_u64() <= Some(above));
+    let tier = reached.max_by_key(|tier| tier["start"].as_u64());
+    tier.map_or(price.get("base").unwrap_or(price), |tier| &tier["price"]).as_f64().filter(|price| *price >= 0.0)
+}
