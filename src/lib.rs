@@ -30,4 +30,6 @@ pub mod text;
 
 pub mod thread;
 
+pub mod workspace;
+
 pub mod yaml;

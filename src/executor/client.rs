@@ -26,10 +26,19 @@ struct Inner {
     link: OnceLock<Arc<Link>>,
 }
 
+impl Inner {
+    fn background(&self, running: bool) {
+        if let Some(observer) = &self.observer {
+            observer.background(running);
+        }
+    }
+}
+
 impl Drop for Inner {
     fn drop(&mut self) {
         if let Some(link) = self.link.get() {
             link.closing.cancel();
+            self.background(false);
         }
     }
 }
@@ -46,7 +55,8 @@ impl Executor {
         self.link();
         let underway = Underway::begin(self.0.observer.clone(), Effect::Command(command.to_string())).await?;
         let stdin = std::mem::take(&mut command.stdin);
-        let (Exit { code, streams, advice }, body) = self.call(Request::Exec(command), &stdin).await?;
+        let (Exit { code, streams, advice, background }, body) = self.call(Request::Exec(command), &stdin).await?;
+        self.0.background(background);
         underway.end(code);
 
         let mut rest = &body[..];
@@ -96,6 +106,7 @@ impl Executor {
         if let Some(link) = self.0.link.get() {
             link.closing.cancel();
             link.closed.cancelled().await;
+            self.0.background(false);
         }
     }
 

@@ -16,6 +16,7 @@ mod observer;
 mod policy;
 pub(crate) mod protocol;
 mod server;
+pub(crate) mod snapshot;
 mod target;
 
 pub use client::Executor;

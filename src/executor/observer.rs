@@ -25,6 +25,10 @@ pub trait Observer: Send + Sync {
     /// status, or 0 for a write that was made.
     fn after(&self, effect: &Effect, code: Option<i32>);
 
+    /// Whether commands that have ended left processes running, which may still change files. It is told before each
+    /// command's `after`, and when the executor ends.
+    fn background(&self, _running: bool) {}
+
     /// A running command's latest output, at most twice a second.
     fn output(&self, _tail: &str) {}
 

@@ -13,6 +13,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
+use super::snapshot::{Kind, Name, Scan};
 use super::{Command, Error};
 use crate::job::Sandbox;
 
@@ -78,6 +79,12 @@ pub enum Request {
     Grep(Search),
     /// Answers paths with their texts.
     Instructions,
+    /// Answers [`Scanned`](super::snapshot::Scanned).
+    Scan(Scan),
+    /// Answers each file's kind and size, with their contents as the body.
+    Fetch(Vec<Name>),
+    /// The body is the content; with no kind, the file is removed.
+    Put(Name, Option<Kind>),
 }
 
 /// From the executor.
@@ -98,6 +105,8 @@ pub struct Exit {
     pub streams: Vec<Stream>,
     /// The setting that would allow what the sandbox seems to have blocked.
     pub advice: Option<String>,
+    /// Whether this command or an earlier one has left a process running.
+    pub background: bool,
 }
 
 /// What was kept of a command's output.

@@ -31,6 +31,7 @@ use self::files::Files;
 use self::linux::Family;
 use self::place::Place;
 use super::protocol::{self, ARGUMENT, GREETING, Order, Reply, Request, Setup, VERSION};
+use super::snapshot::{self, Scanner};
 use super::{Command, Error, instructions};
 use crate::secrets::looks_secret;
 
@@ -101,6 +102,7 @@ struct Server {
     place: Place,
     files: Files,
     family: Family,
+    scanner: Mutex<Scanner>,
     output: Mutex<File>,
     /// Closing one of these cancels the request of that id.
     cancels: Mutex<HashMap<u64, PipeWriter>>,
@@ -134,7 +136,8 @@ impl Server {
         let place = Place::settle(&setup, env).inspect_err(|error| send(&mut output, 0, Err(error.clone())));
         let place = place.map_err(io::Error::other)?;
         let files = Files::new(setup.protect, setup.frozen);
-        let server = Self { place, files, family, output: output.into(), cancels: Mutex::default() };
+        let scanner = Scanner::new(place.workspace.clone(), setup.hidden).into();
+        let server = Self { place, files, family, scanner, output: output.into(), cancels: Mutex::default() };
         Ok((Arc::new(server), Work { input, attach: setup.attach }))
     }
 
@@ -182,6 +185,14 @@ impl Server {
             Request::Edit { path, edits } => done(files.edit(place, &path, &edits)?),
             Request::Glob { pattern, under, limit } => done(search::glob(place, &pattern, under.as_deref(), limit)?),
             Request::Grep(search) => done(search::grep(place, &search)?),
+            Request::Scan(scan) => {
+                done(lock(&self.scanner).scan(scan).map_err(|error| place.failure("scan", ".", &error))?)
+            }
+            Request::Fetch(names) => with_body(snapshot::fetch(&place.workspace, &names)),
+            Request::Put(name, kind) => {
+                let put = snapshot::put(&place.workspace, &name, kind.map(|kind| (kind, &asked.body[..])));
+                done(put.map_err(|error| place.failure("write", name.as_ref(), &error))?)
+            }
             Request::Instructions => done(instructions(&place.workspace)),
         }
     }

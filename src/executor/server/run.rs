@@ -49,7 +49,8 @@ pub fn run(server: &Server, command: &Command, asked: Asked) -> Result<(Exit, Ve
         tap.finish().finish(&mut body)
     };
     let streams = taps.into_iter().map(finish).collect();
-    Ok((Exit { code, streams, advice: place.advice(&body[errors_from..]) }, body))
+    let advice = place.advice(&body[errors_from..]);
+    Ok((Exit { code, streams, advice, background: server.family.has_orphans() }, body))
 }
 
 /// Answers the setup, then lets `command` have the stream. Gives its exit status.

@@ -80,6 +80,13 @@ impl Family {
         let _ = kill_process_group(command, Signal::KILL);
     }
 
+    /// Whether a command that has ended left a process running. Those fall to the main thread.
+    pub fn has_orphans(&self) -> bool {
+        let listed = || fs::read_to_string(format!("/proc/self/task/{}/children", getpid())).unwrap_or_default();
+        let alive = |orphan: &str| Status::of(Pid::from_raw(orphan.parse().ok()?)?).map(|status| status.alive);
+        self.adopts && listed().split_whitespace().any(|orphan| alive(orphan) == Some(true))
+    }
+
     /// Kills everything, and lets nothing start any more.
     pub fn end_all(&self) {
         let mut commands = lock(&self.commands);

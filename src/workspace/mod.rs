@@ -1,0 +1,178 @@
+//! The workspace over time: checkpoints, and the evidence, protection, diff and undo that rest on them.
+//!
+//! An executor scans the files; the store is a git repository in the session's folder. Every change in it is recorded
+//! as the user's or the job's. To tell them apart, a checkpoint is taken before the first effect after a quiet spell,
+//! and once the job's effects have paused. Effects in quick succession share one.
+
+mod activity;
+mod diff;
+mod history;
+mod protect;
+mod recorder;
+mod store;
+mod undo;
+mod witness;
+
+use std::collections::BTreeMap;
+use std::io;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::time::Instant;
+
+use tokio::sync::Notify;
+use tokio_util::task::AbortOnDropHandle;
+
+use self::activity::{Activity, Marker};
+pub use self::diff::diff;
+use self::history::Author;
+pub(crate) use self::protect::Restored;
+use self::recorder::Recorder;
+use self::store::Store;
+pub use self::undo::{Undo, Undone};
+pub(crate) use self::witness::Witness;
+use crate::executor::snapshot::{Kind, LARGEST, Name, Seen};
+use crate::executor::{self, Executor};
+use crate::text;
+use crate::thread::FileChange;
+
+/// Why the workspace could not be recorded or changed.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The executor could not read or write it.
+    #[error(transparent)]
+    Executor(#[from] executor::Error),
+    /// Git could not be started.
+    #[error("cannot run git, which nac needs to keep checkpoints: {0}; install git")]
+    NoGit(io::Error),
+    /// Git failed, with this message.
+    #[error("git failed: {0}")]
+    Git(String),
+    /// The store could not be written.
+    #[error("cannot write the checkpoints in {}: {source}; make room or fix its permissions", folder.display())]
+    Store {
+        /// The store.
+        folder: PathBuf,
+        /// The cause.
+        source: io::Error,
+    },
+    /// The store holds something that nac did not write.
+    #[error("the checkpoints in {} are damaged; remove that folder to go on without them", .0.display())]
+    Damaged(PathBuf),
+    /// There is no undo to take back.
+    #[error("there is nothing to redo: `nac undo --redo` takes back an earlier `nac undo`")]
+    NothingToRedo,
+}
+
+type Result<T> = std::result::Result<T, Error>;
+
+/// A session's view of its workspace. Cloning is cheap.
+#[derive(Clone)]
+pub(crate) struct Workspace(Arc<Shared>);
+
+struct Shared {
+    /// Held for the whole of a checkpoint, so that those who wait may find that it served them too.
+    recorder: tokio::sync::Mutex<Recorder>,
+    activity: Mutex<Activity>,
+    marker: Marker,
+    executor: Executor,
+    /// Told whenever an effect ends.
+    ended: Arc<Notify>,
+    watch: OnceLock<AbortOnDropHandle<()>>,
+}
+
+impl Workspace {
+    /// The workspace that `executor` sees, with its checkpoints in the folder `store`. Nothing is read or started yet.
+    pub fn open(store: PathBuf, executor: Executor) -> Self {
+        Self(Arc::new(Shared {
+            marker: Marker(store.join("active")),
+            recorder: Recorder::new(Store { folder: store }, executor.clone()).into(),
+            activity: Mutex::default(),
+            executor,
+            ended: Arc::default(),
+            watch: OnceLock::new(),
+        }))
+    }
+
+    /// Counts the effects that begin from now on as part of `batch`.
+    pub fn begin_batch(&self, batch: u32) {
+        self.activity().batch = batch;
+    }
+
+    /// What the workers of `threads` left behind in `batch`, when the run died under them.
+    pub async fn recover(&self, batch: u32, threads: &[String]) -> Result<BTreeMap<String, Vec<FileChange>>> {
+        let mut recorder = self.0.recorder.lock().await;
+        self.load(&mut recorder, threads).await?;
+        Ok(threads.iter().map(|thread| (thread.clone(), recorder.history.evidence(0, Some(batch), thread))).collect())
+    }
+
+    /// What the user should know about the limits of diff and undo in this workspace.
+    pub async fn notes(&self) -> Vec<String> {
+        let recorder = self.0.recorder.lock().await;
+        let unkept = recorder.history.head.iter().filter(|(_, version)| version.kind == Kind::Unkept);
+        let unkept: Vec<_> = unkept.map(|(name, _)| name).collect();
+        let files = format!("files that are unreadable or too large (over {} MiB, or too many)", LARGEST >> 20);
+        let folders = "folders that are marked as caches, or ignored by rules from this run".to_owned();
+        let kinds = [(files, unkept), (folders, recorder.left_out.iter().collect())];
+        let found = kinds.into_iter().filter(|(_, names)| !names.is_empty());
+        found.map(|(what, names)| format!("Diff and undo leave out {what}: {}.", text::list(&names, 10))).collect()
+    }
+
+    /// Records what the job has changed, and ends the executor.
+    pub async fn close(&self) {
+        // If this fails the marker stays, and the next run records the changes as it would after a crash.
+        let _ = self.settle(|activity| !activity.is_quiet()).await;
+        self.0.executor.close().await;
+    }
+
+    fn activity(&self) -> MutexGuard<'_, Activity> {
+        self.0.activity.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Takes a checkpoint if one is still `needed` when its turn comes.
+    async fn settle(&self, needed: impl Fn(&Activity) -> bool) -> Result<tokio::sync::MutexGuard<'_, Recorder>> {
+        let mut recorder = self.0.recorder.lock().await;
+        if needed(&self.activity()) {
+            self.checkpoint(&mut recorder).await?;
+        }
+        Ok(recorder)
+    }
+
+    async fn checkpoint(&self, recorder: &mut Recorder) -> Result<()> {
+        self.checkpoint_with(recorder, |_| None).await
+    }
+
+    /// Takes a checkpoint, in which a file's author is the `known` one or else whoever was active.
+    async fn checkpoint_with(&self, recorder: &mut Recorder, known: impl Fn(&Name) -> Option<Author>) -> Result<()> {
+        self.load(recorder, &[]).await?;
+        let (start, protect) = (Instant::now(), recorder.protect.clone());
+        let files = recorder.scan(&protect).await?;
+        // Asked after the scan, which may have seen the work of effects that began during it.
+        let suspects = self.activity().suspects();
+        recorder.record(&protect, files, |seen| known(&seen.name).unwrap_or_else(|| suspects(&seen.name))).await?;
+        let mut activity = self.activity();
+        activity.covered(start);
+        activity.checkpoints = recorder.history.checkpoints.len();
+        if activity.is_quiet() {
+            self.0.marker.clear().map_err(|error| recorder.store.failed(error))?;
+        }
+        Ok(())
+    }
+
+    /// Reads the history if need be. What a crash left unrecorded is put down to `threads`, under the protection that
+    /// held at the time.
+    async fn load(&self, recorder: &mut Recorder, threads: &[String]) -> Result<()> {
+        if recorder.in_step {
+            return Ok(());
+        }
+        recorder.read().await?;
+        let crash = self.activity().is_quiet().then(|| self.0.marker.crash()).flatten();
+        let Some(crash) = crash else { return Ok(()) };
+        let job = Author::Job { batch: crash.batch, threads: threads.iter().cloned().collect() };
+        let by = |seen: &Seen| if seen.age.is_some_and(|age| age < crash.ago) { Author::User } else { job.clone() };
+        let protect = recorder.history.protected.lines().to_vec();
+        let files = recorder.scan(&protect).await?;
+        recorder.record(&protect, files, by).await?;
+        self.0.marker.clear().map_err(|error| recorder.store.failed(error))
+    }
+}

@@ -1,0 +1,151 @@
+//! Moving files between the workspace and the store: taking checkpoints, and putting old versions back.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use super::Result;
+use super::history::{Author, Checkpoint, Edit, History};
+use super::store::{Blobs, Import, Store};
+use crate::executor::Executor;
+use crate::executor::snapshot::{Kind, Name, Patterns, Scan, Seen, Version};
+
+/// About how many bytes one request fetches.
+const LOAD: u64 = 4 << 20;
+
+/// What should be at each of some paths.
+pub(super) type Plan = BTreeMap<Name, Option<Version>>;
+
+/// What came of carrying out a [`Plan`].
+pub(super) struct Overwritten {
+    /// The folder with a copy of all that was replaced or removed.
+    pub saved: Option<PathBuf>,
+    /// The paths that were left as they are, and why.
+    pub failed: BTreeMap<Name, String>,
+}
+
+/// A workspace's history, kept in step with the store and with the executor's view of the files.
+pub(super) struct Recorder {
+    pub store: Store,
+    executor: Executor,
+    pub history: History,
+    /// The patterns to protect from the next checkpoint on.
+    pub protect: Vec<String>,
+    /// The folders that the last scan left out although no rule of the user's ignores them.
+    pub left_out: Vec<Name>,
+    /// False until `history` is read, and from the start of a checkpoint to its end: after an error or a dropped
+    /// future, all is read afresh.
+    pub in_step: bool,
+    /// Whether the executor has scanned since `history` was read.
+    primed: bool,
+}
+
+impl Recorder {
+    pub fn new(store: Store, executor: Executor) -> Self {
+        let history = History::default();
+        Self { store, executor, history, protect: vec![], left_out: vec![], in_step: false, primed: false }
+    }
+
+    pub async fn read(&mut self) -> Result<()> {
+        self.history = self.store.history().await?;
+        (self.in_step, self.primed) = (true, false);
+        Ok(())
+    }
+
+    /// The files that differ from the last checkpoint, with `protect` protected. [`Self::record`] must follow.
+    pub async fn scan(&mut self, protect: &[String]) -> Result<Vec<Seen>> {
+        self.in_step = false;
+        let known = (!self.primed).then(|| self.history.head.keys().cloned().collect());
+        let mut scanned = self.executor.scan(Scan { protect: protect.into(), known }).await?;
+        scanned.files.retain(|seen| self.history.head.get(&seen.name) != seen.version.as_ref());
+        (self.left_out, self.primed) = (scanned.left_out, true);
+        Ok(scanned.files)
+    }
+
+    /// Stores what a scan found, as a checkpoint for each author.
+    pub async fn record(&mut self, protect: &[String], files: Vec<Seen>, by: impl Fn(&Seen) -> Author) -> Result<()> {
+        let old = &self.history.protected;
+        let new = (protect != old.lines()).then(|| Patterns::new(protect));
+        if !files.is_empty() || new.is_some() || self.history.checkpoints.is_empty() {
+            // A file that is seen, or seen differently, only because of new patterns was not changed by anyone.
+            let unveiled =
+                |name: &Name| new.as_ref().is_some_and(|new| new.cover(&name.path()) != old.cover(&name.path()));
+            let mut import = self.store.import()?;
+            // Deletions sort first, so that a folder is gone before a file takes its name, and the reverse.
+            let mut groups: BTreeMap<(bool, Author), Vec<Edit>> = BTreeMap::new();
+            for seen in self.fetch(files, &mut import).await? {
+                let author = if unveiled(&seen.name) { Author::User } else { by(&seen) };
+                let before = self.history.head.get(&seen.name).cloned();
+                let edit = Edit { name: seen.name, before, after: seen.version };
+                if edit.before != edit.after {
+                    groups.entry((edit.after.is_some(), author)).or_default().push(edit);
+                }
+            }
+            if groups.is_empty() {
+                groups.insert((true, Author::User), vec![]);
+            }
+            let checkpoint = |((_, by), edits)| Checkpoint { by, protect: protect.into(), edits };
+            let checkpoints: Vec<_> = groups.into_iter().map(checkpoint).collect();
+            import.finish(&checkpoints).await?;
+            checkpoints.into_iter().for_each(|checkpoint| self.history.push(checkpoint));
+        }
+        self.in_step = true;
+        Ok(())
+    }
+
+    /// Copies the content of `files` into the store. A file may have changed since the scan, so it is returned as it
+    /// was fetched; if it has gone it is left to the next scan.
+    async fn fetch(&self, files: Vec<Seen>, import: &mut Import) -> Result<Vec<Seen>> {
+        let (mut wanted, mut done): (Vec<_>, Vec<_>) = files.into_iter().partition(Seen::has_content);
+        while !wanted.is_empty() {
+            let mut bytes = 0;
+            let fits = |seen: &&Seen| {
+                let room = bytes < LOAD;
+                bytes += seen.size;
+                room
+            };
+            let count = wanted.iter().rev().take_while(fits).count();
+            let load = wanted.split_off(wanted.len() - count);
+            let contents = self.executor.fetch(load.iter().map(|seen| seen.name.clone()).collect()).await?;
+            import.blobs(contents.iter().flatten().map(|(_, content)| &content[..])).await;
+            done.extend(load.into_iter().zip(contents).filter_map(|(seen, fetched)| {
+                fetched.map(|(kind, content)| Seen { version: Some(Version::of(kind, &content)), ..seen })
+            }));
+        }
+        Ok(done)
+    }
+
+    /// Makes the workspace follow `plan`, after saving what is there. A checkpoint must come just before and just
+    /// after. `blobs` holds any contents that are not in the store.
+    pub async fn overwrite(&self, plan: &Plan, mut blobs: Blobs) -> Result<Overwritten> {
+        let head = &self.history.head;
+        let versions = plan.iter().flat_map(|(name, version)| version.iter().chain(head.get(name)));
+        let stored: Vec<_> = versions.filter(|version| !blobs.contains_key(&version.id)).collect();
+        blobs.extend(self.store.blobs(stored).await?);
+
+        let folder = self.store.folder.join("saved").join(self.history.checkpoints.len().to_string());
+        let mut outcome = Overwritten { saved: None, failed: BTreeMap::new() };
+        let (removals, writes): (Vec<_>, Vec<_>) = plan.iter().partition(|(_, version)| version.is_none());
+        for (name, version) in removals.into_iter().chain(writes) {
+            if version.iter().chain(head.get(name)).any(|version| version.kind == Kind::Unkept) {
+                outcome.failed.insert(name.clone(), "it is too large to keep a copy of, or unreadable".into());
+                continue;
+            }
+            if let Some(current) = head.get(name) {
+                let copy = folder.join(name.path());
+                let save = async {
+                    tokio::fs::create_dir_all(copy.parent().unwrap_or(&folder)).await?;
+                    tokio::fs::write(&copy, &blobs[&current.id]).await
+                };
+                save.await.map_err(|error| self.store.failed(error))?;
+                outcome.saved = Some(folder.clone());
+            }
+            let content = version.as_ref().map(|version| (version.kind, &blobs[&version.id][..]));
+            match self.executor.put(name, content).await {
+                Err(error) if error.is_lost() => return Err(error.into()),
+                Err(error) => drop(outcome.failed.insert(name.clone(), error.to_string())),
+                Ok(()) => {}
+            }
+        }
+        Ok(outcome)
+    }
+}

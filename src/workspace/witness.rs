@@ -1,0 +1,125 @@
+//! Following one thread's effects, so that checkpoints fall between the job's changes and the user's.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock, Weak};
+use std::time::Duration;
+
+use async_trait::async_trait;
+use tokio::sync::Notify;
+use tokio::time::sleep;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::activity::{Activity, PULSE};
+use super::{Result, Shared, Workspace};
+use crate::executor::{Effect, Observer};
+use crate::thread::FileChange;
+
+/// How long no effect must run before the workspace is the user's again. It is far less than a model takes to reply.
+const PAUSE: Duration = Duration::from_millis(25);
+
+/// Observes the executor of one worker, and tells which files it changed.
+pub(crate) struct Witness {
+    workspace: Workspace,
+    thread: String,
+    /// How many checkpoints there were at its first effect.
+    start: OnceLock<usize>,
+    /// Whether its commands have left processes running, which count as one more command.
+    background: AtomicBool,
+}
+
+impl Workspace {
+    /// A witness for a worker of `thread`. Thread `""` is the run itself: its criteria, hooks and processes.
+    pub fn witness(&self, thread: &str) -> Arc<Witness> {
+        Arc::new(Witness {
+            workspace: self.clone(),
+            thread: thread.into(),
+            start: OnceLock::new(),
+            background: false.into(),
+        })
+    }
+}
+
+impl Witness {
+    /// The files that its effects may have changed so far.
+    pub async fn files(&self) -> Result<Vec<FileChange>> {
+        let Some(&start) = self.start.get() else { return Ok(vec![]) };
+        let recorder = self.workspace.settle(|activity| activity.involves(&self.thread)).await?;
+        Ok(recorder.history.evidence(start, None, &self.thread))
+    }
+
+    /// Lets `effect` begin at once if others have just run.
+    fn join(&self, effect: &Effect) -> bool {
+        let mut activity = self.workspace.activity();
+        let open = activity.is_open();
+        if open {
+            self.begin(&mut activity, effect);
+        }
+        open
+    }
+
+    fn begin(&self, activity: &mut Activity, effect: &Effect) {
+        self.start.get_or_init(|| activity.checkpoints);
+        activity.begin(&self.thread, effect);
+    }
+
+    /// Lets `effect` begin once all that came before it is recorded.
+    async fn lead(&self, effect: &Effect) -> Result<()> {
+        let shared = &self.workspace.0;
+        let mut recorder = shared.recorder.lock().await;
+        if self.join(effect) {
+            return Ok(());
+        }
+        self.workspace.checkpoint(&mut recorder).await?;
+        let mut activity = self.workspace.activity();
+        shared.marker.set(activity.batch).map_err(|error| recorder.store.failed(error))?;
+        activity.began_in = activity.batch;
+        self.begin(&mut activity, effect);
+        let watch = || tokio::spawn(watch(Arc::downgrade(shared), shared.ended.clone()));
+        shared.watch.get_or_init(|| AbortOnDropHandle::new(watch()));
+        Ok(())
+    }
+}
+
+#[async_trait]
+impl Observer for Witness {
+    async fn before(&self, effect: &Effect) -> std::result::Result<(), String> {
+        if self.join(effect) {
+            return Ok(());
+        }
+        self.lead(effect).await.map_err(|error| format!("nothing may change until a checkpoint is taken: {error}"))
+    }
+
+    fn after(&self, effect: &Effect, _: Option<i32>) {
+        self.workspace.activity().end(&self.thread, effect);
+        self.workspace.0.ended.notify_one();
+    }
+
+    fn background(&self, running: bool) {
+        let effect = Effect::Command(String::new());
+        match (self.background.swap(running, Ordering::Relaxed), running) {
+            (false, true) => self.workspace.activity().begin(&self.thread, &effect),
+            (true, false) => self.after(&effect, None),
+            _ => {}
+        }
+    }
+}
+
+/// Takes a checkpoint whenever the effects pause, and keeps the marker fresh.
+async fn watch(shared: Weak<Shared>, ended: Arc<Notify>) {
+    let settle = async {
+        loop {
+            ended.notified().await;
+            sleep(PAUSE).await;
+            let Some(workspace) = shared.upgrade().map(Workspace) else { return };
+            // The same failure awaits the next checkpoint, which has someone to tell.
+            let _ = workspace.settle(|activity| !activity.is_quiet() && activity.has_rested(PAUSE)).await;
+        }
+    };
+    let pulse = async {
+        // There is no marker while the workspace is quiet.
+        while shared.upgrade().map(|shared| shared.marker.pulse()).is_some() {
+            sleep(PULSE).await;
+        }
+    };
+    tokio::join!(settle, pulse);
+}
