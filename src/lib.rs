@@ -20,6 +20,8 @@ pub mod plugin;
 
 pub mod providers;
 
+pub mod script;
+
 pub mod secrets;
 
 pub mod session;

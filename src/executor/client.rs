@@ -76,6 +76,11 @@ impl Executor {
         Ok(self.call::<()>(Request::Read { path: path.into() }, &[]).await?.1)
     }
 
+    /// Whether there is a file or a folder at `path`.
+    pub async fn exists(&self, path: &str) -> Result<bool, Error> {
+        Ok(self.call(Request::Exists { path: path.into() }, &[]).await?.0)
+    }
+
     /// Creates or replaces a file in one step, with any folders that it needs. It is refused if the file is
     /// protected, or has changed since this executor read it.
     pub async fn write(&self, path: &str, content: &[u8]) -> Result<(), Error> {

@@ -65,6 +65,8 @@ pub enum Request {
     Exec(Command),
     /// Answers with the file as the body.
     Read { path: String },
+    /// Answers whether a file or folder is there.
+    Exists { path: String },
     /// Answers [`Page`], with the lines or the picture as the body.
     Page { path: String, first: u64, lines: u64, bytes: usize },
     /// Answers the name of the file that a write to `path` would change, or refuses as the write would.

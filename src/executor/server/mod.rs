@@ -179,6 +179,9 @@ impl Server {
         match request {
             Request::Exec(command) => with_body(run::run(self, &command, asked)?),
             Request::Read { path } => with_body(((), files.read(place, &path)?)),
+            Request::Exists { path } => {
+                done(place.path(&path).try_exists().map_err(|error| place.failure("read", &path, &error))?)
+            }
             Request::Page { path, first, lines, bytes } => with_body(files.page(place, &path, first, lines, bytes)?),
             Request::Locate { path } => done(place.name(&files.writable(place, &path)?)),
             Request::Write { path } => done(files.write(place, &path, &asked.body)?),

@@ -1,0 +1,76 @@
+//! Registered functions behind the public plugin traits.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use serde_json::Value;
+
+use super::hooks::LuaHook;
+use super::program::Program;
+use super::register::Declared;
+use super::runner::Callback;
+use super::value::{as_text, without_nulls};
+use crate::message::ToolSpec;
+use crate::plugin::{Check, Error, Finding, Host, Plugins, Tool, ToolOutput};
+
+/// The plugins that stand for what `program` has `declared`.
+pub fn of(program: &Arc<Program>, declared: &[Declared]) -> Plugins {
+    let mut plugins = Plugins::default();
+    for (position, declared) in declared.iter().cloned().enumerate() {
+        let callback = Callback { program: program.clone(), position };
+        match declared {
+            Declared::Tool { spec, read_only } => plugins.tools.push(Arc::new(LuaTool { spec, read_only, callback })),
+            Declared::Hook(point) => plugins.hooks.push(Arc::new(LuaHook { point, callback })),
+            Declared::Check(name) => drop(plugins.checks.insert(name, Arc::new(LuaCheck(callback)))),
+            Declared::Test(_) => {}
+        }
+    }
+    plugins
+}
+
+struct LuaTool {
+    spec: ToolSpec,
+    read_only: bool,
+    callback: Callback,
+}
+
+#[async_trait]
+impl Tool for LuaTool {
+    fn spec(&self) -> &ToolSpec {
+        &self.spec
+    }
+
+    fn read_only(&self) -> bool {
+        self.read_only
+    }
+
+    fn confined(&self) -> bool {
+        true
+    }
+
+    async fn run(&self, args: Value, host: &Host) -> Result<ToolOutput, Error> {
+        match self.callback.call(without_nulls(args), host).await? {
+            // Lua's own way to fail without a traceback: `return nil, message`.
+            [Value::Null, Value::String(message)] => Err(message.into()),
+            [Value::Null, _] => Ok("(no output)".into()),
+            [result, _] => Ok(as_text(result).into()),
+        }
+    }
+}
+
+struct LuaCheck(Callback);
+
+#[async_trait]
+impl Check for LuaCheck {
+    async fn check(&self, answer: &str, host: &Host) -> Result<Finding, Error> {
+        match self.0.call(answer.into(), host).await? {
+            // The message says what to do about a failure, so it would mislead beside a pass.
+            [Value::Bool(pass @ true), _] | [Value::Bool(pass), Value::Null] => {
+                Ok(Finding { pass, message: String::new() })
+            }
+            [Value::Bool(pass), message] => Ok(Finding { pass, message: as_text(message) }),
+            // To Lua an exit status of 1 and an empty list are both true, so only a boolean may pass.
+            _ => Err("a check must return true or false, and then what to do if it is false".into()),
+        }
+    }
+}
