@@ -132,10 +132,14 @@ impl Catalogue {
             let is_it = |line: &&str| line.split('\t').next().is_some_and(|it| it.eq_ignore_ascii_case(name));
             self.0.lines().find(is_it).and_then(Listing::parse)
         };
-        let is_date = |rest: &str| rest.len() == 8 && rest.bytes().all(|digit| digit.is_ascii_digit());
-        let undated = name.rfind("-20").filter(|at| is_date(&name[*at..].replace('-', ""))).map(|at| &name[..at]);
         let (window, tariff) =
-            listed(name).or_else(|| listed(undated?)).map_or((None, None), |it| (it.window, it.tariff));
+            listed(name).or_else(|| listed(undated(name)?)).map_or((None, None), |it| (it.window, it.tariff));
         Listing { name: name.to_owned(), window, max_output: None, tariff }
     }
+}
+
+/// `name` without the `-20260131` or `-2026-01-31` that it ends in, if it does.
+fn undated(name: &str) -> Option<&str> {
+    let is_date = |digits: String| digits.len() == 8 && digits.bytes().all(|digit| digit.is_ascii_digit());
+    name.match_indices("-20").find(|(at, _)| is_date(name[*at..].replace('-', ""))).map(|(at, _)| &name[..at])
 }

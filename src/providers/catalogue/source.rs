@@ -10,7 +10,7 @@ use std::time::{Duration, SystemTime};
 use reqwest::Url;
 use serde_json::Value;
 
-use super::{FILE, Tier, dearer, line};
+use super::{FILE, Tier, dearer, line, undated};
 use crate::model::Prices;
 use crate::net;
 use crate::providers::Access;
@@ -77,13 +77,16 @@ fn items(list: &Value) -> impl Iterator<Item = &Value> {
     list.as_array().into_iter().flatten()
 }
 
-/// The names that a model's `match` spells out, and its id unless that is short for one of them.
+/// A model's id and the names that its `match` spells out, but for those that a look-up does not need.
 fn names(model: &Value) -> Vec<&str> {
+    let id = model["id"].as_str();
     let clauses = items(&model["match"]["or"]).chain([&model["match"]]);
-    let mut names: Vec<_> = clauses.filter_map(|clause| clause["equals"].as_str()).collect();
-    let id = model["id"].as_str().filter(|id| !names.iter().any(|name| name.ends_with(&format!("/{id}"))));
-    names.splice(..0, id.into_iter().chain(id.and_then(|id| id.strip_suffix("-latest"))));
-    names
+    let spelled = clauses.filter_map(|clause| clause["equals"].as_str());
+    let all: Vec<_> = id.into_iter().chain(id.and_then(|id| id.strip_suffix("-latest"))).chain(spelled).collect();
+    // Servers that put a vendor before a model's name know it by no other.
+    let vendor = all.iter().any(|name| name.contains('/'));
+    let needed = |name: &&str| name.contains('/') == vendor && !undated(name).is_some_and(|name| all.contains(&name));
+    all.iter().copied().filter(needed).collect()
 }
 
 /// The tiers of the prices that hold today or later.
@@ -102,7 +105,10 @@ fn tiers(prices: &Value, today: &str) -> Option<Vec<Tier>> {
     let tier = |above: u64| {
         let of_sheet = |sheet: &&Value| {
             let [input, output, read, write] = fields.map(|field| price(&sheet[field], above));
-            Some(Prices { input: input?, output: output?, cache_read: read.or(input)?, cache_write: write.or(input)? })
+            let input = input?;
+            // Some list for a write only what it costs on top of the input.
+            let cache_write = write.unwrap_or(input).max(input);
+            Some(Prices { input, output: output?, cache_read: read.unwrap_or(input), cache_write })
         };
         let all: Vec<_> = sheets.iter().map(of_sheet).collect::<Option<_>>()?;
         Some(Tier { above, prices: all.into_iter().reduce(dearer)? })
