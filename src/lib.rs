@@ -32,6 +32,8 @@ pub mod text;
 
 pub mod thread;
 
+pub mod tools;
+
 pub mod workspace;
 
 pub mod yaml;

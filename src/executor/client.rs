@@ -61,14 +61,14 @@ impl Executor {
 
         let mut rest = &body[..];
         let mut joined: Vec<_> = streams.iter().map(|stream| self.join(stream, &mut rest)).collect();
-        if let Some((errors, advice)) = joined.last_mut().zip(advice) {
+        if let Some((errors, advice)) = joined.last_mut().zip(advice.as_ref()) {
             let gap = if errors.ends_with(b"\n") { "" } else { "\n" };
             errors.extend(format!("{gap}[nac: {advice}]\n").bytes());
         }
         let mut joined = joined.into_iter();
         let (stdout, stderr) = (joined.next().unwrap_or_default(), joined.next().unwrap_or_default());
         let cut = streams.iter().any(|stream| stream.left_out > 0);
-        Ok(Output { code, timed_out: code.is_none(), stdout, stderr, cut })
+        Ok(Output { code, timed_out: code.is_none(), stdout, stderr, cut, advice })
     }
 
     /// The content of a file.
@@ -158,7 +158,13 @@ impl Executor {
         text[from..to].into()
     }
 
-    pub(super) fn link(&self) -> &Link {
+    /// Lets this executor outlast its owner, for as long as its background program runs.
+    pub(crate) async fn keep(&self) -> Result<(), Error> {
+        self.link().staying.store(true, std::sync::atomic::Ordering::Relaxed);
+        self.call::<()>(Request::Keep, &[]).await.map(drop)
+    }
+
+    fn link(&self) -> &Link {
         self.0.link.get_or_init(|| Link::open(self.0.launcher.clone(), self.0.label.clone()))
     }
 

@@ -101,4 +101,6 @@ pub struct Output {
     pub stderr: Vec<u8>,
     /// Whether the middle of a stream was left out.
     pub cut: bool,
+    /// That last line about the sandbox, by itself.
+    pub advice: Option<String>,
 }

@@ -82,13 +82,17 @@ impl Launcher {
         &self.policy
     }
 
+    pub(crate) fn is_read_only(&self) -> bool {
+        self.read_only
+    }
+
     pub(super) fn in_process(&self) -> bool {
         *self.program == Program::InProcess && *self.target == Target::Local
     }
 
     /// The policy as an executor on this machine is told it.
     pub(super) fn setup(&self) -> Setup {
-        let policy = &self.policy;
+        let (policy, env) = (&self.policy, self.policy.public_env());
         Setup {
             workspace: policy.workspace.clone(),
             confine: policy.confine && !self.in_process(),
@@ -98,7 +102,8 @@ impl Launcher {
             readable: policy.readable.clone(),
             protect: policy.protect.clone(),
             frozen: policy.frozen.clone(),
-            env: Some(policy.public_env()),
+            withheld: policy.env.keys().filter(|name| !env.contains_key(*name)).cloned().collect(),
+            env: Some(env),
             set: policy.granted_env(),
             attach: None,
         }

@@ -9,6 +9,7 @@
 use std::collections::BTreeMap;
 use std::io;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
@@ -47,6 +48,8 @@ pub struct Setup {
     pub env: Option<BTreeMap<String, String>>,
     /// Variables on top of that.
     pub set: BTreeMap<String, String>,
+    /// The names of the variables that were left out, to explain a command that misses one.
+    pub withheld: Vec<String>,
     /// A command that takes over the stream once the setup is answered.
     pub attach: Option<Command>,
 }
@@ -79,6 +82,18 @@ pub enum Request {
     Glob { pattern: String, under: Option<String>, limit: usize },
     /// Answers [`Found`] matches.
     Grep(Search),
+    /// Starts this executor's one background program, and answers its spool.
+    Start { command: Command, pty: bool },
+    /// Has the executor stay until its background program ends, even if the stream closes.
+    Keep,
+    /// The body is input for this executor's background program.
+    Send,
+    /// Answers [`Seen`], with new output as the body.
+    Watch(Watch),
+    /// Answers once nothing is left of the program.
+    Stop { spool: PathBuf },
+    /// Removes the spool of a program that has ended.
+    Discard { spool: PathBuf },
     /// Answers paths with their texts.
     Instructions,
     /// Answers [`Scanned`](super::snapshot::Scanned).
@@ -172,6 +187,54 @@ pub struct Match {
     pub line: u64,
     /// The line, without its ending.
     pub text: String,
+}
+
+/// A wait for a background program: until it ends, prints a match of `pattern`, or the time is up.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Watch {
+    pub spool: PathBuf,
+    /// Where in its output to begin.
+    pub from: u64,
+    pub pattern: Option<String>,
+    /// Whether it is enough that it printed something and then paused.
+    pub until_quiet: bool,
+    pub timeout: Duration,
+    /// The bytes of output to send back.
+    pub keep: usize,
+}
+
+/// How a [`Watch`] ended.
+#[derive(Serialize, Deserialize)]
+pub struct Seen {
+    pub state: State,
+    pub matched: bool,
+    /// The length of the output so far.
+    pub end: u64,
+    /// Whether there was more new output than is sent, which then begins with a margin.
+    pub cut: bool,
+    pub log: PathBuf,
+}
+
+/// How a background program is doing.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum State {
+    /// It is running.
+    Running,
+    /// It ended with this status.
+    Exited(i32),
+    /// It no longer runs, and left no status: it was killed with its executor, or the machine restarted.
+    Gone,
+}
+
+impl std::fmt::Display for State {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Running => out.write_str("running"),
+            Self::Exited(code) => write!(out, "exited with status {code}"),
+            Self::Gone => out.write_str("gone, with no exit status"),
+        }
+    }
 }
 
 /// One frame, ready to send.

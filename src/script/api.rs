@@ -187,7 +187,7 @@ struct Ran(Output);
 
 impl IntoLua for Ran {
     fn into_lua(self, lua: &Lua) -> mlua::Result<LuaValue> {
-        let Output { code, timed_out, stdout, stderr, cut } = self.0;
+        let Output { code, timed_out, stdout, stderr, cut, .. } = self.0;
         let result = lua.create_table_from([("ok", code == Some(0)), ("timed_out", timed_out), ("cut", cut)])?;
         result.set("code", code)?;
         result.set("stdout", BString::from(stdout))?;

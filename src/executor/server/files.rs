@@ -101,8 +101,7 @@ impl Files {
         {
             return refuse("the job's own files and `.nac/` are the user's to change");
         }
-        place.may_write(&real)?;
-        Ok(real)
+        place.obstacle(&real, true).map_or(Ok(real), |why| refuse(&why))
     }
 
     pub fn write(&self, place: &Place, path: &str, content: &[u8]) -> Result<(), Error> {

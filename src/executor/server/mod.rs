@@ -2,12 +2,16 @@
 //!
 //! It is lean on purpose, since there is one for each worker: plain threads, and nothing made before it is needed.
 
+mod advice;
+mod background;
 mod capture;
 mod edit;
 mod files;
+mod known;
 mod linux;
 mod paths;
 mod place;
+mod reach;
 mod run;
 mod search;
 
@@ -21,12 +25,14 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread;
 
+pub(crate) use background::state as process_state;
 pub(super) use linux::{gaps, own_binary};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM};
 
+use self::background::Background;
 use self::files::Files;
 use self::linux::Family;
 use self::place::Place;
@@ -102,6 +108,7 @@ struct Server {
     place: Place,
     files: Files,
     family: Family,
+    background: Background,
     scanner: Mutex<Scanner>,
     output: Mutex<File>,
     /// Closing one of these cancels the request of that id.
@@ -137,13 +144,14 @@ impl Server {
         let place = place.map_err(io::Error::other)?;
         let files = Files::new(setup.protect, setup.frozen);
         let scanner = Scanner::new(place.workspace.clone(), setup.hidden).into();
-        let server = Self { place, files, family, scanner, output: output.into(), cancels: Mutex::default() };
+        let (background, cancels) = Default::default();
+        let server = Self { place, files, family, background, scanner, output: output.into(), cancels };
         Ok((Arc::new(server), Work { input, attach: setup.attach }))
     }
 
     /// Works until the input ends, and gives the exit status.
     fn serve(self: &Arc<Self>, Work { mut input, attach }: Work) -> i32 {
-        let shielded = if self.place.confined() { linux::shield() } else { Ok(()) };
+        let shielded = if self.place.reach.is_some() { linux::shield() } else { Ok(()) };
         if let Some(command) = attach {
             let attached = shielded.and_then(|()| run::attach(self, &command, input));
             return attached.inspect_err(|error| self.reply(0, Err(error.clone()))).unwrap_or(1);
@@ -159,6 +167,8 @@ impl Server {
                 }
             }
         }
+        lock(&self.cancels).clear();
+        self.background.linger();
         0
     }
 
@@ -174,8 +184,8 @@ impl Server {
         thread::Builder::new().spawn(work).map(drop)
     }
 
-    fn answer(&self, request: Request, asked: Asked) -> Answer {
-        let Self { place, files, .. } = self;
+    fn answer(self: &Arc<Self>, request: Request, asked: Asked) -> Answer {
+        let Self { place, files, .. } = &**self;
         match request {
             Request::Exec(command) => with_body(run::run(self, &command, asked)?),
             Request::Read { path } => with_body(((), files.read(place, &path)?)),
@@ -196,6 +206,12 @@ impl Server {
                 let put = snapshot::put(&place.workspace, &name, kind.map(|kind| (kind, &asked.body[..])));
                 done(put.map_err(|error| place.failure("write", name.as_ref(), &error))?)
             }
+            Request::Start { command, pty } => done(background::start(self, &command, pty)?),
+            Request::Keep => done(self.background.keep()),
+            Request::Send => done(self.background.send(asked.body)?),
+            Request::Watch(watch) => with_body(background::watch(&watch, &asked)?),
+            Request::Stop { spool } => done(background::stop(&spool)?),
+            Request::Discard { spool } => done(background::discard(&spool)),
             Request::Instructions => done(instructions(&place.workspace)),
         }
     }
@@ -209,7 +225,9 @@ impl Server {
         lock(&self.cancels).clear();
         self.family.end_all();
         self.files.close();
-        self.place.clear_scratch();
+        if !self.background.is_kept() {
+            self.place.clear_scratch();
+        }
     }
 }
 

@@ -11,7 +11,7 @@ const HOPS: usize = 40;
 pub struct Resolved {
     /// With no link and no `..` left in it.
     pub real: PathBuf,
-    /// What the path was at each link on the way: the link itself, and the rest.
+    /// Each link on the way, with what was left of the path there.
     pub links: Vec<(PathBuf, PathBuf)>,
 }
 

@@ -49,7 +49,7 @@ pub fn run(server: &Server, command: &Command, asked: Asked) -> Result<(Exit, Ve
         tap.finish().finish(&mut body)
     };
     let streams = taps.into_iter().map(finish).collect();
-    let advice = place.advice(&body[errors_from..]);
+    let advice = place.advice(&body[errors_from..], code != Some(0));
     Ok((Exit { code, streams, advice, background: server.family.has_orphans() }, body))
 }
 

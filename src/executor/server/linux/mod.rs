@@ -6,8 +6,9 @@ mod family;
 use std::os::fd::AsFd;
 use std::path::Path;
 
-pub use confine::{gaps, shield};
+pub use confine::{confine, gaps, shield};
 pub use family::{Family, exit_notice, reap_orphans};
+use rustix::fs::FallocateFlags;
 
 /// The running program, even if its file has been replaced or removed since.
 pub fn own_binary() -> &'static Path {
@@ -17,4 +18,9 @@ pub fn own_binary() -> &'static Path {
 /// Lets a pipe hold more, so that a flood takes fewer turns. The kernel rations this, so it is not for every pipe.
 pub fn widen(pipe: impl AsFd) {
     let _ = rustix::pipe::fcntl_setpipe_size(pipe, 1 << 20);
+}
+
+/// Gives the disk space of a file's first `length` bytes back, leaving every offset as it is.
+pub fn free_start(file: impl AsFd, length: u64) {
+    let _ = rustix::fs::fallocate(file, FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE, 0, length);
 }

@@ -1,0 +1,148 @@
+//! The places that ordinary work needs, and those where credentials are usually kept.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use super::paths::{resolve, which};
+use super::place::Place;
+
+/// Credential stores. `$NAME` is one of [`ROOTS`].
+const CREDENTIALS: &str = "
+    ~/.ssh ~/.gnupg ~/.aws ~/.azure ~/.kube ~/.oci ~/.docker/config.json ~/.netrc ~/.git-credentials ~/.pypirc
+    ~/.pgpass ~/.my.cnf ~/.s3cfg ~/.boto ~/.vault-token ~/.password-store ~/.kaggle ~/.gem/credentials
+    ~/.terraform.d/credentials.tfrc.json ~/.m2/settings-security.xml ~/.huggingface/token
+    ~/.bash_history ~/.zsh_history ~/.mozilla ~/.claude/.credentials.json ~/.codex/auth.json
+    $CARGO_HOME/credentials $CARGO_HOME/credentials.toml $HF_HOME/token $HF_HOME/stored_tokens
+    $XDG_CONFIG_HOME/gh $XDG_CONFIG_HOME/glab-cli $XDG_CONFIG_HOME/gcloud $XDG_CONFIG_HOME/op $XDG_CONFIG_HOME/rclone
+    $XDG_CONFIG_HOME/sops $XDG_CONFIG_HOME/git/credentials $XDG_CONFIG_HOME/containers/auth.json
+    $XDG_CONFIG_HOME/google-chrome $XDG_CONFIG_HOME/chromium $XDG_DATA_HOME/keyrings
+    $XDG_CONFIG_HOME/nac $XDG_STATE_HOME/nac /etc/shadow /etc/shadow- /etc/ssl/private";
+
+/// Settings that tools need, and that are hidden only if they hold one of these.
+const MIXED: &[(&str, &[&str])] = &[
+    ("~/.npmrc", &["_auth", "_password"]),
+    ("~/.yarnrc.yml", &["npmAuth"]),
+    ("~/.m2/settings.xml", &["<password>"]),
+];
+
+/// What each program downloads or compiles for later. Its binaries and settings, which run outside, are not here.
+const CACHES: &[(&str, &str)] = &[
+    ("cargo", "$CARGO_HOME/registry $CARGO_HOME/git"),
+    ("npm", "~/.npm $XDG_CACHE_HOME/node-gyp $XDG_CACHE_HOME/node"),
+    ("yarn", "$XDG_CACHE_HOME/yarn ~/.yarn/berry"),
+    ("pnpm", "$XDG_CACHE_HOME/pnpm $XDG_DATA_HOME/pnpm/store"),
+    ("bun", "~/.bun/install/cache"),
+    ("deno", "$XDG_CACHE_HOME/deno"),
+    ("python3", "$XDG_CACHE_HOME/pip"),
+    ("uv", "$XDG_CACHE_HOME/uv"),
+    ("hf", "$HF_HOME/hub $HF_HOME/datasets $HF_HOME/xet"),
+    ("torchrun", "$XDG_CACHE_HOME/torch ~/.triton/cache"),
+    ("go", "$XDG_CACHE_HOME/go-build $GOPATH/pkg"),
+    ("mvn", "~/.m2/repository"),
+    ("gradle", "~/.gradle/caches ~/.gradle/wrapper ~/.gradle/daemon ~/.gradle/native ~/.gradle/.tmp"),
+    ("zig", "$XDG_CACHE_HOME/zig"),
+    ("ccache", "$XDG_CACHE_HOME/ccache"),
+    ("sccache", "$XDG_CACHE_HOME/sccache"),
+];
+
+/// Cargo's locks, without which builds inside and outside the sandbox would trample each other's downloads.
+const LOCKS: &str = "$CARGO_HOME/.package-cache $CARGO_HOME/.package-cache-mutate";
+
+/// Variables that move a folder, and where it is without them.
+const ROOTS: &[(&str, &str)] = &[
+    ("$CARGO_HOME", "~/.cargo"),
+    ("$GOPATH", "~/go"),
+    ("$HF_HOME", "$XDG_CACHE_HOME/huggingface"),
+    ("$XDG_CACHE_HOME", "~/.cache"),
+    ("$XDG_CONFIG_HOME", "~/.config"),
+    ("$XDG_DATA_HOME", "~/.local/share"),
+    ("$XDG_STATE_HOME", "~/.local/state"),
+];
+
+/// Harmless devices, terminals and accelerators. Disks are left out: reading one would undo every other rule.
+const DEVICES: &str = "null zero full random urandom tty ptmx pts dri kfd dxg accel infiniband";
+
+pub fn credentials(place: &Place) -> Vec<PathBuf> {
+    let mixed = MIXED.iter().flat_map(|(file, marks)| {
+        let secret = |text: String| marks.iter().any(|mark| text.contains(mark));
+        expand(place, file).filter(move |path| path.is_file() && fs::read_to_string(path).is_ok_and(secret))
+    });
+    expand(place, CREDENTIALS).chain(mixed).collect()
+}
+
+/// The caches that exist. Those of installed programs are made now, since nothing can be made beside them later.
+pub fn caches(place: &Place) -> Vec<PathBuf> {
+    let mut found = Vec::new();
+    for (program, folders) in CACHES {
+        let installed = std::cell::LazyCell::new(|| which(program, &place.env).is_some());
+        found.extend(expand(place, folders).filter(|it| it.exists() || (*installed && fs::create_dir_all(it).is_ok())));
+    }
+    found.extend(expand(place, LOCKS).filter(|lock| lock.exists() || fs::File::create_new(lock).is_ok()));
+    found
+}
+
+pub fn temporary(place: &Place) -> Vec<PathBuf> {
+    let usual = ["/tmp", "/var/tmp", "/dev/shm"].map(Path::new).into_iter().chain(place.temp.parent());
+    usual.map(Path::to_owned).collect()
+}
+
+pub fn devices() -> Vec<PathBuf> {
+    let mut devices: Vec<_> = DEVICES.split(' ').map(|name| Path::new("/dev").join(name)).collect();
+    if Path::new("/dev/nvidiactl").exists() {
+        let all = fs::read_dir("/dev").into_iter().flatten().flatten();
+        devices.extend(all.filter(|it| it.file_name().as_encoded_bytes().starts_with(b"nvidia")).map(|it| it.path()));
+        // CUDA names its threads through /proc. That is safe to open unless the kernel's settings would be too.
+        if rustix::fs::access("/proc/sys/kernel/core_pattern", rustix::fs::Access::WRITE_OK).is_err() {
+            devices.push("/proc".into());
+        }
+    }
+    devices
+}
+
+/// The system's services for looking up users and, with the network, hosts.
+pub fn sockets(network: bool) -> impl Iterator<Item = &'static Path> {
+    let users = ["/run/systemd/userdb", "/var/lib/sss/pipes", "/run/nvidia-persistenced"];
+    let hosts = ["/run/nscd", "/run/systemd/resolve"];
+    users.into_iter().chain(hosts.into_iter().filter(move |_| network)).map(Path::new)
+}
+
+/// What `git commit` writes to outside the workspace. A worker can rewrite a `.git` file, so what one says is only
+/// believed if the repository says so too.
+pub fn git(workspace: &Path) -> Vec<PathBuf> {
+    let mut markers = workspace.ancestors().map(|folder| folder.join(".git")).filter(|marker| marker.exists());
+    let Some(marker) = markers.next() else { return Vec::new() };
+    if marker.is_dir() {
+        return if marker.starts_with(workspace) { Vec::new() } else { vec![marker] };
+    }
+    let follow = |file: &Path, prefix: &str| {
+        let text = fs::read_to_string(Some(file).filter(|file| file.is_file())?).ok()?;
+        Some(resolve(&file.with_file_name(text.strip_prefix(prefix)?.trim())).real)
+    };
+    let Some(own) = follow(&marker, "gitdir:") else { return Vec::new() };
+    match own.parent().filter(|parent| parent.ends_with("worktrees")).and_then(Path::parent) {
+        Some(common) if follow(&own.join("gitdir"), "").as_ref() == Some(&marker) => {
+            let shared = ["objects", "refs", "logs", "reftable", "lfs", "rr-cache"].map(|name| common.join(name));
+            shared.into_iter().chain([own]).collect()
+        }
+        _ if markers.any(|above| own.starts_with(above.join("modules"))) => vec![own],
+        _ => Vec::new(),
+    }
+}
+
+/// The absolute paths of a list with spaces between its entries. Without a home, those in it are left out.
+fn expand<'a>(place: &'a Place, list: &'a str) -> impl Iterator<Item = PathBuf> + 'a {
+    list.split_whitespace().filter_map(|entry| locate(place, entry))
+}
+
+fn locate(place: &Place, entry: &str) -> Option<PathBuf> {
+    let (root, rest) = entry.split_once('/')?;
+    let root = match ROOTS.iter().find(|(name, _)| *name == root) {
+        Some((name, usual)) => {
+            let moved = place.env.get(&name[1..]).map(PathBuf::from).filter(|path| path.is_absolute());
+            moved.or_else(|| locate(place, usual))?
+        }
+        None if root == "~" => place.home.clone()?,
+        None => "/".into(),
+    };
+    Some(root.join(rest))
+}

@@ -1,0 +1,229 @@
+//! The background programs of a run, and the record of those that outlive it.
+//!
+//! Each has an executor of its own, so it does not end with the worker that started it, and stopping it leaves
+//! nothing behind.
+
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use futures::future::join_all;
+use serde::{Deserialize, Serialize};
+use tokio_util::task::AbortOnDropHandle;
+
+use crate::executor::protocol::{Request, Seen, Watch};
+use crate::executor::{
+    Command, Effect, Error, Executor, Launcher, Observer, Policy, Program, State, Target, Underway, process_state,
+};
+use crate::text;
+
+/// How many names one run may use.
+const MOST: usize = 256;
+
+/// The background programs of a run. Cloning is cheap.
+#[derive(Clone)]
+pub struct Processes(Arc<Inner>);
+
+struct Inner {
+    record: PathBuf,
+    observer: Option<Arc<dyn Observer>>,
+    /// Begins, on first use, with what earlier runs kept.
+    named: Mutex<Option<BTreeMap<String, Arc<Entry>>>>,
+}
+
+/// A background program, as the session remembers one that was started with `keep`.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Kept {
+    /// Its name.
+    pub name: String,
+    /// Its command line.
+    pub command: String,
+    /// Where it runs.
+    pub target: Target,
+    /// The workspace that it was started in.
+    pub workspace: PathBuf,
+    /// The folder, where it runs, whose file `output` holds what it printed.
+    pub spool: PathBuf,
+}
+
+impl Kept {
+    /// How it is doing, if it is on this machine.
+    pub fn state(&self) -> Option<State> {
+        (self.target == Target::Local).then(|| process_state(&self.spool))
+    }
+}
+
+pub(super) struct Entry {
+    pub about: Kept,
+    pub kept: bool,
+    /// Its own executor, unless an earlier run started it.
+    pub own: Option<Executor>,
+    /// Keeps the observer informed that a command is running.
+    observing: Mutex<Option<AbortOnDropHandle<()>>>,
+}
+
+impl Entry {
+    /// An executor that can see its spool.
+    pub fn executor(&self, launcher: &Launcher) -> Executor {
+        let visitor = || launcher.on(self.about.target.clone()).executor(&self.about.name, None);
+        self.own.clone().unwrap_or_else(visitor)
+    }
+
+    pub async fn state(&self, launcher: &Launcher) -> Result<State, Error> {
+        let watch = Watch { spool: self.about.spool.clone(), from: u64::MAX, ..Watch::default() };
+        Ok(self.executor(launcher).call::<Seen>(Request::Watch(watch), &[]).await?.0.state)
+    }
+
+    async fn close(&self) {
+        let Some(executor) = &self.own else { return };
+        executor.close().await;
+        let observing = self.observing.lock().unwrap_or_else(PoisonError::into_inner).take();
+        if let Some(task) = observing {
+            let _ = task.await;
+        }
+    }
+}
+
+impl Processes {
+    /// No programs yet, but for those kept in the folder `record`. The observer is told of each for as long as it runs.
+    pub fn new(record: PathBuf, observer: Option<Arc<dyn Observer>>) -> Self {
+        Self(Arc::new(Inner { record, observer, named: Mutex::default() }))
+    }
+
+    /// Ends all but the kept ones.
+    pub async fn close(&self) {
+        let entries = self.lock().take().unwrap_or_default();
+        join_all(entries.values().map(|entry| entry.close())).await;
+    }
+
+    /// The programs kept in `record`, by name.
+    pub fn kept(record: &Path) -> Vec<Kept> {
+        let files = std::fs::read_dir(record).into_iter().flatten().flatten().map(|entry| entry.path());
+        let records = files.filter(|path| path.extension().is_some_and(|extension| extension == "json"));
+        let mut kept: Vec<Kept> =
+            records.filter_map(|path| serde_json::from_slice(&std::fs::read(path).ok()?).ok()).collect();
+        kept.sort_by(|a, b| a.name.cmp(&b.name));
+        kept
+    }
+
+    /// Stops and forgets the programs kept in `record`, and gives their names. Reaching one on another machine takes
+    /// `program` and the caller's environment. One that cannot be reached stays on record.
+    pub async fn stop_kept(record: &Path, program: Program, env: &BTreeMap<String, String>) -> Result<Vec<String>, Error> {
+        let stop = async |kept: Kept| {
+            // Here it takes no process, nor a workspace, which may be gone.
+            let here = (kept.target == Target::Local).then(|| (Program::InProcess, "/".into()));
+            let (program, workspace) = here.unwrap_or_else(|| (program.clone(), kept.workspace.clone()));
+            let policy = Policy { workspace, env: env.clone(), ..Policy::default() };
+            let executor = Launcher::new(program, kept.target.clone(), policy).executor(&kept.name, None);
+            let stopped = end(&executor, record, &kept).await;
+            executor.close().await;
+            stopped.map_err(|error| Error::Failed(format!("cannot stop the process `{}`: {error}", kept.name)))?;
+            Ok(kept.name)
+        };
+        join_all(Self::kept(record).into_iter().map(stop)).await.into_iter().collect()
+    }
+
+    pub(super) async fn start(
+        &self,
+        launcher: &Launcher,
+        name: &str,
+        line: &str,
+        pty: bool,
+        keep: bool,
+    ) -> Result<Arc<Entry>, Error> {
+        let allowed = |c: char| c.is_ascii_alphanumeric() || "-_./".contains(c);
+        if !(1..=64).contains(&name.len()) || !name.chars().all(allowed) {
+            return Err(Error::Refused("a name is up to 64 letters, digits and `-_./`".into()));
+        }
+        let taken = || Error::Refused(format!("`{name}` is already running; stop it, or choose another name"));
+        match self.get(name) {
+            Ok(earlier) if earlier.state(launcher).await == Ok(State::Running) => return Err(taken()),
+            Ok(earlier) => self.remove(&earlier, launcher).await?,
+            Err(_) if self.all().len() >= MOST => {
+                return Err(Error::Refused(format!("there are {MOST} processes already; stop some, ended ones too")));
+            }
+            Err(_) => {}
+        }
+        let executor = launcher.executor(name, None);
+        let underway = Underway::begin(self.0.observer.clone(), Effect::Command(line.into())).await?;
+        let (spool, _) = executor.call::<PathBuf>(Request::Start { command: Command::shell(line), pty }, &[]).await?;
+
+        let watch = Watch { spool: spool.clone(), from: u64::MAX, timeout: Duration::MAX, ..Watch::default() };
+        let watcher = executor.clone();
+        let observing = tokio::spawn(async move {
+            if let Ok((Seen { state: State::Exited(code), .. }, _)) = watcher.call(Request::Watch(watch), &[]).await {
+                underway.end(Some(code));
+            }
+        });
+        let (target, workspace) = (launcher.target().clone(), launcher.policy().workspace.clone());
+        let command = launcher.policy().secrets.redact(line).into();
+        let about = Kept { name: name.into(), command, target, workspace, spool };
+        let observing = Mutex::new(Some(AbortOnDropHandle::new(observing)));
+        let entry = Arc::new(Entry { about, kept: keep, own: Some(executor.clone()), observing });
+        // Another worker may have been quicker.
+        if !Arc::ptr_eq(&self.with(|named| named.entry(name.into()).or_insert(entry.clone()).clone()), &entry) {
+            return Err(taken());
+        }
+        if keep {
+            // In this order, a crash never leaves a program that nobody knows of.
+            let unsaved = |error| Error::Failed(format!("`{name}` is running, but cannot be kept: {error}"));
+            save(&self.0.record, &entry.about).map_err(unsaved)?;
+            executor.keep().await?;
+        }
+        Ok(entry)
+    }
+
+    /// Stops a program and frees its name.
+    pub(super) async fn remove(&self, entry: &Arc<Entry>, launcher: &Launcher) -> Result<(), Error> {
+        let executor = entry.executor(launcher);
+        if executor.lost().is_none() {
+            end(&executor, &self.0.record, &entry.about).await?;
+        }
+        entry.close().await;
+        self.with(|named| named.retain(|_, other| !Arc::ptr_eq(other, entry)));
+        Ok(())
+    }
+
+    pub(super) fn get(&self, name: &str) -> Result<Arc<Entry>, Error> {
+        self.with(|named| {
+            let advice = || text::suggest(name, named.keys().map(String::as_str));
+            named.get(name).cloned().ok_or_else(|| Error::Failed(format!("no process is named `{name}`; {}", advice())))
+        })
+    }
+
+    pub(super) fn all(&self) -> Vec<Arc<Entry>> {
+        self.with(|named| named.values().cloned().collect())
+    }
+
+    fn with<T>(&self, action: impl FnOnce(&mut BTreeMap<String, Arc<Entry>>) -> T) -> T {
+        let found = |about: Kept| {
+            (about.name.clone(), Arc::new(Entry { about, kept: true, own: None, observing: Mutex::default() }))
+        };
+        action(self.lock().get_or_insert_with(|| Self::kept(&self.0.record).into_iter().map(found).collect()))
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Option<BTreeMap<String, Arc<Entry>>>> {
+        self.0.named.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// Stops a program, then removes its spool and its record.
+async fn end(executor: &Executor, record: &Path, about: &Kept) -> Result<(), Error> {
+    executor.call::<()>(Request::Stop { spool: about.spool.clone() }, &[]).await?;
+    executor.call::<()>(Request::Discard { spool: about.spool.clone() }, &[]).await?;
+    let _ = std::fs::remove_file(file(record, about));
+    Ok(())
+}
+
+fn save(record: &Path, about: &Kept) -> io::Result<()> {
+    std::fs::create_dir_all(record)?;
+    let mut new = tempfile::NamedTempFile::new_in(record)?;
+    new.write_all(&serde_json::to_vec(about)?)?;
+    Ok(new.persist(file(record, about)).map(drop)?)
+}
+
+fn file(record: &Path, about: &Kept) -> PathBuf {
+    record.join(format!("{}.json", about.name.replace('/', "%")))
+}

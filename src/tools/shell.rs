@@ -1,0 +1,46 @@
+//! `shell`.
+
+use serde::Deserialize;
+use serde_json::json;
+
+use super::{Call, TIMEOUT, noted, object, timeout};
+use crate::executor::Command;
+use crate::message::ToolSpec;
+use crate::plugin::{Error, Host, ToolOutput};
+use crate::text;
+
+/// How much of an output the model sees at once.
+const SHOWN: usize = 24_000;
+
+#[derive(Deserialize)]
+pub struct Shell {
+    command: String,
+    timeout: Option<f64>,
+}
+
+impl Call for Shell {
+    fn spec() -> ToolSpec {
+        let properties = json!({
+            "command": {"type": "string"},
+            "timeout": {"type": "number", "description": format!("Seconds, default {}", TIMEOUT.as_secs())},
+        });
+        let description = "Run a command in a fresh bash at the workspace root, with no input. \
+            Anything it leaves in the background ends when you do.";
+        ToolSpec::new("shell", description, object(properties, &["command"]))
+    }
+
+    async fn run(self, host: &Host) -> Result<ToolOutput, Error> {
+        let timeout = timeout(self.timeout)?.unwrap_or(TIMEOUT);
+        let command = Command::shell(self.command).timeout(timeout).merged().keep(SHOWN).logged();
+        let output = host.executor().exec(command).await?;
+        if let Some(advice) = &output.advice {
+            // The user is the one who can change the setting.
+            host.services().log(advice);
+        }
+        let ending = match output.code {
+            Some(code) => format!("exit status {code}"),
+            None => format!("killed after {}; raise `timeout`, or start it with process", text::duration(timeout)),
+        };
+        Ok(noted(String::from_utf8_lossy(&output.stdout).into(), &ending).into())
+    }
+}
