@@ -18,7 +18,8 @@ pub fn looks_secret(name: &str, value: &str) -> bool {
     let name = name.to_ascii_uppercase();
     let telling = |word: &str| WORDS.contains(&word) || ENDINGS.iter().any(|ending| word.ends_with(ending));
     // Commands cannot reach the network without their proxy, whatever its address holds.
-    let needed = name == "PWD" || name.ends_with("_PROXY");
+    // Nor does git run with `GIT_CONFIG_COUNT` but without the names of its settings.
+    let needed = name == "PWD" || name.ends_with("_PROXY") || name.starts_with("GIT_CONFIG_KEY_");
     !needed && (name.split(['_', '-']).any(telling) || password_in(value).is_some())
 }
 

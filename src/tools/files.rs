@@ -95,7 +95,11 @@ impl Call for Edits {
         let edits = json!({"type": "array", "items": object(edit, &["old", "new"])});
         let description = "Replace text in a file. Each `old` must match exactly, and only once unless `all` is set. \
             Edits apply in order; if one fails, none does.";
-        ToolSpec::new("edit", description, object(json!({"path": {"type": "string"}, "edits": edits}), &["path", "edits"]))
+        ToolSpec::new(
+            "edit",
+            description,
+            object(json!({"path": {"type": "string"}, "edits": edits}), &["path", "edits"]),
+        )
     }
 
     async fn run(self, host: &Host) -> Result<ToolOutput, Error> {

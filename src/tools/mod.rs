@@ -74,7 +74,9 @@ fn object(properties: Value, required: &[&str]) -> Value {
 
 fn timeout(seconds: Option<f64>) -> Result<Option<Duration>, Error> {
     let valid = |seconds| Duration::try_from_secs_f64(seconds).ok().filter(|time| !time.is_zero());
-    seconds.map(|seconds| valid(seconds).ok_or_else(|| "`timeout` must be a number of seconds above 0".into())).transpose()
+    seconds
+        .map(|seconds| valid(seconds).ok_or_else(|| "`timeout` must be a number of seconds above 0".into()))
+        .transpose()
 }
 
 /// `text`, then a note from nac on a line of its own.

@@ -122,7 +122,8 @@ impl Tool for Process {
         let (executor, spool) = (entry.executor(launcher), entry.about.spool.clone());
         if action == Action::Send {
             let input = input.ok_or("`send` needs `input`")?;
-            let own = entry.own.as_ref().ok_or("a process from an earlier run takes no input; stop it and start anew")?;
+            let own =
+                entry.own.as_ref().ok_or("a process from an earlier run takes no input; stop it and start anew")?;
             own.call::<()>(Request::Send, input.as_bytes()).await?;
         } else if action == Action::Stop {
             executor.call::<()>(Request::Stop { spool: spool.clone() }, &[]).await?;

@@ -110,7 +110,11 @@ impl Processes {
 
     /// Stops and forgets the programs kept in `record`, and gives their names. Reaching one on another machine takes
     /// `program` and the caller's environment. One that cannot be reached stays on record.
-    pub async fn stop_kept(record: &Path, program: Program, env: &BTreeMap<String, String>) -> Result<Vec<String>, Error> {
+    pub async fn stop_kept(
+        record: &Path,
+        program: Program,
+        env: &BTreeMap<String, String>,
+    ) -> Result<Vec<String>, Error> {
         let stop = async |kept: Kept| {
             // Here it takes no process, nor a workspace, which may be gone.
             let here = (kept.target == Target::Local).then(|| (Program::InProcess, "/".into()));

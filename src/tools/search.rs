@@ -60,9 +60,9 @@ impl Call for Grep {
         let search = Search { pattern, under: path, glob, limit: MATCHES, width: WIDTH + MARGIN };
         let (Found::<Match> { first, total }, _) = host.executor().call(Request::Grep(search), &[]).await?;
         let show = |Match { path, line, text }| {
+            let more = if text.len() > WIDTH { "…" } else { "" };
             let text = host.executor().trim(text.as_bytes(), false, text.len() >= WIDTH + MARGIN);
-            let shown = &text[..text.floor_char_boundary(WIDTH)];
-            format!("{path}:{line}:{shown}{}", if text.len() >= WIDTH { "…" } else { "" })
+            format!("{path}:{line}:{}{more}", &text[..text.floor_char_boundary(WIDTH)])
         };
         Ok(listing(first.into_iter().map(show), total, "matches"))
     }

@@ -14,8 +14,15 @@ const END: usize = 32 << 10;
 
 const DENIED: &[&str] = &["ermission denied", "EACCES"];
 
-const OFFLINE: &[&str] =
-    &["etwork is unreachable", "ENETUNREACH", "EAI_AGAIN", "not resolve", "n't resolve", "name resolution", "t connect to"];
+const OFFLINE: &[&str] = &[
+    "etwork is unreachable",
+    "ENETUNREACH",
+    "EAI_AGAIN",
+    "not resolve",
+    "n't resolve",
+    "name resolution",
+    "t connect to",
+];
 
 impl Place {
     /// A file operation's error in words, with the setting that would have allowed it.
@@ -80,11 +87,13 @@ impl Place {
     }
 }
 
-const READ_ONLY: &str = "this work is read-only (`read_only`); files can be made in $TMPDIR, such as a copy to build in";
+const READ_ONLY: &str =
+    "this work is read-only (`read_only`); files can be made in $TMPDIR, such as a copy to build in";
 
 /// The last word of a line that looks like a path, but for the program's own name at its start.
 fn last_path(line: &str) -> Option<&str> {
     let program = line.split_once(": ").filter(|(name, _)| name.contains("bin/") && !name.contains(' '));
-    let words = program.map_or(line, |(_, rest)| rest).rsplit(|c: char| c.is_whitespace() || "'\"`‘’:,()[]".contains(c));
+    let words =
+        program.map_or(line, |(_, rest)| rest).rsplit(|c: char| c.is_whitespace() || "'\"`‘’:,()[]".contains(c));
     words.map(|word| word.trim_end_matches('.')).find(|word| word.contains('/') && !word.starts_with("//"))
 }

@@ -109,7 +109,8 @@ impl Keeper {
             let variables = process.get_envs().filter_map(|(name, value)| Some((name, value?)));
             let on_terminal = pty_process::blocking::Command::new(process.get_program()).args(process.get_args());
             let on_terminal = on_terminal.current_dir(&server.place.workspace).env_clear().envs(variables);
-            let child = server.family.start(|| on_terminal.env("TERM", "dumb").spawn(device).map_err(io::Error::other))?;
+            let child =
+                server.family.start(|| on_terminal.env("TERM", "dumb").spawn(device).map_err(io::Error::other))?;
             (child, terminal.as_fd().try_clone_to_owned()?, terminal.into())
         } else {
             let ((stdin, input), (output, stdout)) = (io::pipe()?, io::pipe()?);
@@ -193,7 +194,8 @@ pub fn discard(spool: &Path) {
 
 /// Waits as `watch` says, and gives the end of the output that is new.
 pub fn watch(watch: &Watch, asked: &Asked) -> Result<(Seen, Vec<u8>), Error> {
-    let pattern = watch.pattern.as_ref().map(|it| regex::bytes::RegexBuilder::new(it).multi_line(true).crlf(true).build());
+    let pattern =
+        watch.pattern.as_ref().map(|it| regex::bytes::RegexBuilder::new(it).multi_line(true).crlf(true).build());
     let pattern = pattern.transpose().map_err(|error| Error::Failed(format!("bad pattern: {error}")))?;
     let log = open(&watch.spool, OUTPUT, OFlags::RDONLY).ok();
     let read = |from: u64, to: u64| {

@@ -19,11 +19,8 @@ const CREDENTIALS: &str = "
     $XDG_CONFIG_HOME/nac $XDG_STATE_HOME/nac /etc/shadow /etc/shadow- /etc/ssl/private";
 
 /// Settings that tools need, and that are hidden only if they hold one of these.
-const MIXED: &[(&str, &[&str])] = &[
-    ("~/.npmrc", &["_auth", "_password"]),
-    ("~/.yarnrc.yml", &["npmAuth"]),
-    ("~/.m2/settings.xml", &["<password>"]),
-];
+const MIXED: &[(&str, &[&str])] =
+    &[("~/.npmrc", &["_auth", "_password"]), ("~/.yarnrc.yml", &["npmAuth"]), ("~/.m2/settings.xml", &["<password>"])];
 
 /// What each program downloads or compiles for later. Its binaries and settings, which run outside, are not here.
 const CACHES: &[(&str, &str)] = &[
@@ -119,10 +116,11 @@ pub fn git(workspace: &Path) -> Vec<PathBuf> {
         Some(resolve(&file.with_file_name(text.strip_prefix(prefix)?.trim())).real)
     };
     let Some(own) = follow(&marker, "gitdir:") else { return Vec::new() };
+    let is_repository = |folder: &Path| folder.join("HEAD").is_file() && folder.join("objects").is_dir();
     match own.parent().filter(|parent| parent.ends_with("worktrees")).and_then(Path::parent) {
-        Some(common) if follow(&own.join("gitdir"), "").as_ref() == Some(&marker) => {
-            let shared = ["objects", "refs", "logs", "reftable", "lfs", "rr-cache"].map(|name| common.join(name));
-            shared.into_iter().chain([own]).collect()
+        // Even a commit takes a lock at the top of the folder that all worktrees share.
+        Some(common) if is_repository(common) && follow(&own.join("gitdir"), "").as_ref() == Some(&marker) => {
+            vec![common.into()]
         }
         _ if markers.any(|above| own.starts_with(above.join("modules"))) => vec![own],
         _ => Vec::new(),

@@ -41,7 +41,8 @@ impl Place {
         let temp = folder("TMPDIR").filter(usable).unwrap_or_else(|| resolve(Path::new("/tmp")).real);
         let temp = temp.join(format!("nac-{}", rustix::process::geteuid().as_raw()));
         let mut place = Self {
-            scratch: temp.join(format!("{:016x}", std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), ()))),
+            scratch: temp
+                .join(format!("{:016x}", std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), ()))),
             home: folder("HOME"),
             withheld: setup.withheld.iter().filter(|name| !env.contains_key(*name)).cloned().collect(),
             read_only: setup.read_only,

@@ -35,7 +35,8 @@ type Failure = Box<dyn std::error::Error>;
 pub fn gaps() -> Result<Vec<&'static str>, Error> {
     const ASK_VERSION: libc::c_uint = 1;
     // SAFETY: with this flag the call takes no attributes, and only returns a number.
-    let version = unsafe { libc::syscall(libc::SYS_landlock_create_ruleset, std::ptr::null::<u8>(), 0_usize, ASK_VERSION) };
+    let version =
+        unsafe { libc::syscall(libc::SYS_landlock_create_ruleset, std::ptr::null::<u8>(), 0_usize, ASK_VERSION) };
     if version < OLDEST {
         let state = if version < 0 { "is missing or turned off here" } else { "is too old in this kernel" };
         return Err(Error::Unconfined(format!("Landlock {state}, and nac needs that of Linux 6.2 or later")));
@@ -80,7 +81,9 @@ fn restrict_files(reach: &Reach) -> Result<(), Failure> {
             outcome = grant(&mut ruleset, path, rights);
         }
     };
-    reach.grants(&mut |path, access| add(path, if access == Access::Write { write } else { AccessFs::from_read(NEWEST) }));
+    reach.grants(&mut |path, access| {
+        add(path, if access == Access::Write { write } else { AccessFs::from_read(NEWEST) })
+    });
     reach.sockets.iter().for_each(|path| add(path, AccessFs::ResolveUnix.into()));
     outcome?;
     enforce(ruleset)
