@@ -113,6 +113,8 @@ struct Server {
     output: Mutex<File>,
     /// Closing one of these cancels the request of that id.
     cancels: Mutex<HashMap<u64, PipeWriter>>,
+    /// Once set, nothing is answered: a command that dies with its executor has not timed out or failed.
+    finishing: AtomicBool,
 }
 
 /// What there is to do after the setup.
@@ -144,8 +146,8 @@ impl Server {
         let place = place.map_err(io::Error::other)?;
         let files = Files::new(setup.protect, setup.frozen);
         let scanner = Scanner::new(place.workspace.clone(), setup.hidden).into();
-        let (background, cancels) = Default::default();
-        let server = Self { place, files, family, background, scanner, output: output.into(), cancels };
+        let (background, cancels, finishing) = Default::default();
+        let server = Self { place, files, family, background, scanner, output: output.into(), cancels, finishing };
         Ok((Arc::new(server), Work { input, attach: setup.attach }))
     }
 
@@ -217,11 +219,14 @@ impl Server {
     }
 
     fn reply(&self, id: u64, answer: Answer) {
-        send(&mut lock(&self.output), id, answer);
+        if !self.finishing.load(Ordering::SeqCst) {
+            send(&mut lock(&self.output), id, answer);
+        }
     }
 
     /// Leaves nothing behind: no process, no half-made write and no temporary file.
     fn finish(&self) {
+        self.finishing.store(true, Ordering::SeqCst);
         lock(&self.cancels).clear();
         self.family.end_all();
         self.files.close();

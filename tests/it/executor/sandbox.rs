@@ -67,7 +67,9 @@ async fn what_one_worker_plants_opens_nothing_for_the_next() {
     site.put("../state/journal", "private");
     site.policy.sandbox.write = vec!["out".into()];
     site.policy.readable.push(site.path("skill"));
-    let forge = format!("mkdir -p g/worktrees/w; touch g/HEAD; ln -s {folder} g/objects; echo $PWD/.git > g/worktrees/w/gitdir");
+    let forge = format!(
+        "mkdir -p g/worktrees/w; touch g/HEAD; ln -s {folder} g/objects; echo $PWD/.git > g/worktrees/w/gitdir"
+    );
     for pointer in [folder.clone(), "g/worktrees/w".into()] {
         let plant = format!("ln -sn {folder} out; ln -sn ../state skill; {forge}; echo gitdir: {pointer} > .git");
         site.worker().shell(&plant).await;
@@ -186,7 +188,7 @@ async fn git_commits_from_a_subfolder_and_a_linked_worktree() {
         let commit = format!("echo {workspace} > new && git add new && {GIT} commit -qm two && git status --short");
         assert_eq!(site.worker().shell(&commit).await, "[exit status 0]", "in {workspace}");
     }
-    has(&site.worker().shell(&format!("touch {folder}/main/sub/a")).await, "Permission denied");
+    has(&site.worker().shell(&format!("echo x > {folder}/main/sub/a")).await, "Permission denied");
 }
 
 #[tokio::test]
