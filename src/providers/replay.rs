@@ -223,7 +223,11 @@ impl Model for Replay {
 
     async fn call(&self, request: Request<'_>) -> Result<Response, ModelError> {
         let (turns, place) = self.replies.of(request.speaker);
-        match turns.get(request.turn) {
+        // Told that its work was refused, an orchestrator with nothing more to say stands by its answer, so that the
+        // run ends as not accepted and not as a fault of the provider.
+        let is_answer = |last: &&Option<Entry>| last.as_ref().is_some_and(|entry| entry.0.calls.is_empty());
+        let answer = turns.last().filter(is_answer).filter(|_| *request.speaker == Speaker::Orchestrator);
+        match turns.get(request.turn).or(answer) {
             Some(Some(entry)) => Ok(entry.response(request.turn)),
             _ => Err(ModelError::Rejected(format!(
                 "{} has no reply number {} for {place}, where it lists {}",

@@ -65,6 +65,17 @@ fn a_file_that_a_person_wrote_is_played_by_speaker_and_turn() {
 }
 
 #[test]
+fn an_orchestrator_out_of_replies_repeats_its_answer_but_never_a_call() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let third = |replies: &str| {
+        std::fs::write(&file, format!("orchestrator: {replies}")).unwrap();
+        next(&*replay(file.path()).unwrap(), &Speaker::Orchestrator, 2, "")
+    };
+    assert_eq!(third("[{calls: [{threads: }]}, Done.]").unwrap().reply.text, "Done.");
+    assert!(third("[Done., {calls: [{threads: }]}]").is_err());
+}
+
+#[test]
 fn a_recording_survives_a_crash_and_a_resume_and_a_new_session_replaces_it() {
     let folder = tempfile::tempdir().unwrap();
     let (path, ask) = (folder.path().join("replies.yaml"), Speaker::Ask("a".into()));
