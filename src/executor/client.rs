@@ -165,7 +165,7 @@ impl Executor {
     }
 
     fn link(&self) -> &Link {
-        self.0.link.get_or_init(|| Link::open(self.0.launcher.clone(), self.0.label.clone()))
+        self.0.link.get_or_init(|| Link::open(self.0.launcher.clone(), self.0.label.clone(), self.0.observer.clone()))
     }
 
     async fn change<T: DeserializeOwned>(&self, path: &str, request: Request, body: &[u8]) -> Result<T, Error> {

@@ -59,6 +59,11 @@ impl Launcher {
         Self { target: target.into(), ..self.clone() }
     }
 
+    /// The same, on this machine if it has the target's workspace. What only looks at files needs no allocation.
+    pub fn nearest(&self) -> Self {
+        if self.target.workspace().is_some() { self.clone() } else { self.on(Target::Local) }
+    }
+
     /// An executor, which starts on first use. The label names it to people.
     pub fn executor(&self, label: &str, observer: Option<Arc<dyn Observer>>) -> Executor {
         Executor::new(self.clone(), label, observer)
@@ -106,6 +111,7 @@ impl Launcher {
             env: Some(env),
             set: policy.granted_env(),
             attach: None,
+            lease: None,
         }
     }
 }

@@ -20,8 +20,10 @@ use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use super::protocol::{self, GREETING, Order, Reply, Request, Setup, VERSION};
+use super::remote::stream::Replies;
+use super::remote::{self, Leash, supply};
 use super::target::Start;
-use super::{Command, Error, Launcher, server};
+use super::{Command, Error, Launcher, Observer, Target, server};
 use crate::text;
 
 /// How long an executor gets to end its descendants and itself.
@@ -46,7 +48,7 @@ pub(super) struct Link {
 
 impl Link {
     /// Starts an executor in the background. Requests queue until it is ready.
-    pub fn open(launcher: Launcher, label: String) -> Arc<Self> {
+    pub fn open(launcher: Launcher, label: String, observer: Option<Arc<dyn Observer>>) -> Arc<Self> {
         let (orders, queue) = mpsc::unbounded_channel();
         let link = Arc::new(Self {
             orders,
@@ -60,7 +62,7 @@ impl Link {
         let driven = link.clone();
         tokio::spawn(async move {
             let _closed = driven.closed.clone().drop_guard();
-            if let Err(error) = driven.drive(&launcher, &label, queue).await {
+            if let Err(error) = driven.drive(&launcher, &label, observer, queue).await {
                 driven.lost.get_or_init(|| error);
             }
         });
@@ -78,6 +80,13 @@ impl Link {
         Ok(Call { link: self, id, replies })
     }
 
+    /// Withdraws a request. There is none of id 0.
+    fn cancel(&self, id: u64) {
+        if let Ok(frame) = protocol::frame(&Order::Cancel(id), &[]) {
+            let _ = self.orders.send(frame);
+        }
+    }
+
     fn waiting(&self) -> MutexGuard<'_, HashMap<u64, mpsc::UnboundedSender<Frame>>> {
         self.waiting.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -86,12 +95,21 @@ impl Link {
         &self,
         launcher: &Launcher,
         label: &str,
+        observer: Option<Arc<dyn Observer>>,
         mut queue: mpsc::UnboundedReceiver<Vec<u8>>,
     ) -> Result<(), Error> {
-        let Some(connected) = connect(launcher, label, None, &self.closing).await? else { return Ok(()) };
+        let connecting = connect(launcher, label, None, &self.closing);
+        let Some(connected) = remote::queued(launcher.target(), observer, connecting).await? else { return Ok(()) };
         let Connected { mut reader, mut writer, process } = connected;
+        let mut grace = GRACE;
         let broke = {
-            let mut reading = std::pin::pin!(self.deliver(&mut reader));
+            let remote = *launcher.target() != Target::Local;
+            let nudge = || {
+                if remote && !self.waiting().is_empty() {
+                    self.cancel(0);
+                }
+            };
+            let mut reading = std::pin::pin!(self.deliver(Replies::new(&mut reader, nudge)));
             let writing = async {
                 while let Some(frame) = queue.recv().await {
                     // What went wrong shows on the reading side.
@@ -100,6 +118,10 @@ impl Link {
             };
             tokio::select! {
                 error = &mut reading => Some(error),
+                () = self.silence(), if remote => {
+                    grace = Duration::ZERO;
+                    Some(io::Error::other(format!("no answer for {}", text::duration(remote::SILENCE))))
+                }
                 _ = self.closing.run_until_cancelled(writing) => {
                     let _ = writer.shutdown().await;
                     if self.staying.load(Ordering::Relaxed) {
@@ -112,14 +134,26 @@ impl Link {
             }
         };
         drop((reader, writer));
-        let ending = process.end(GRACE).await;
+        let ending = process.end(grace).await;
         broke.map_or(Ok(()), |error| Err(Error::Lost(format!("the executor was lost: {}{ending}", cause(&error)))))
     }
 
-    /// Hands replies to their calls until the stream fails.
-    async fn deliver(&self, reader: &mut BufReader<OwnedReadHalf>) -> io::Error {
+    /// Returns when the executor has stopped answering. Asking also renews its lease.
+    async fn silence(&self) {
         loop {
-            let (id, frame) = match receive(reader).await {
+            sleep(remote::PULSE).await;
+            if let Ok(mut call) = self.send(Request::Ping, &[])
+                && timeout(remote::SILENCE, call.next()).await.is_err()
+            {
+                return;
+            }
+        }
+    }
+
+    /// Hands replies to their calls until the stream fails.
+    async fn deliver(&self, mut reader: impl AsyncRead + Unpin) -> io::Error {
+        loop {
+            let (id, frame) = match receive(&mut reader).await {
                 Ok(received) => received,
                 Err(error) => return error,
             };
@@ -153,10 +187,8 @@ impl Call<'_> {
 
 impl Drop for Call<'_> {
     fn drop(&mut self) {
-        if self.link.waiting().remove(&self.id).is_some()
-            && let Ok(frame) = protocol::frame(&Order::Cancel(self.id), &[])
-        {
-            let _ = self.link.orders.send(frame);
+        if self.link.waiting().remove(&self.id).is_some() {
+            self.link.cancel(self.id);
         }
     }
 }
@@ -193,21 +225,30 @@ async fn connect(
 ) -> Result<Option<Connected>, Error> {
     // Starting is bound by the processors, so more at once would only cost threads and descriptors.
     static STARTING: Semaphore = Semaphore::const_new(8);
+    let Some(handshake) = closing.run_until_cancelled(remote::turn(launcher.target())).await else { return Ok(None) };
     let turn = STARTING.acquire().await;
-    let (launcher, label) = (launcher.clone(), label.to_owned());
-    let spawned = tokio::task::spawn_blocking(move || spawn(&launcher, &label, attach)).await;
-    let (stream, process, setup, patience) = spawned.map_err(|error| not_started(&error))??;
+    let (starter, label) = (launcher.clone(), label.to_owned());
+    let spawned = tokio::task::spawn_blocking(move || spawn(&starter, &label, attach)).await;
+    let (stream, process, setup, leash) = spawned.map_err(|error| not_started(&error))??;
     drop(turn);
 
     let (reader, mut writer) = stream.into_split();
     let mut reader = BufReader::with_capacity(2048, reader);
-    let greeted = closing.run_until_cancelled(timeout(patience, greet(&mut reader, &mut writer, &setup))).await;
+    let patience = remote::patience(launcher.target());
+    let greeting = timeout(patience, greet(launcher, &mut reader, &mut writer, &setup));
+    let greeted = closing.run_until_cancelled(greeting).await;
+    drop(handshake);
+    // An engine that is killed outright cannot withdraw what it has asked for; dropping its leash asks it to.
+    let abandon = if leash.is_some() { GRACE } else { Duration::ZERO };
+    if let Some(leash) = leash.filter(|_| matches!(greeted, Some(Ok(_)))) {
+        leash.release();
+    }
     let (failure, grace) = match greeted {
         Some(Ok(Ok(Ok(())))) => return Ok(Some(Connected { reader, writer, process })),
         Some(Ok(Ok(Err(refusal)))) => (Some(Ok(refusal)), GRACE),
         Some(Ok(Err(error))) => (Some(Err(cause(&error))), GRACE),
-        Some(Err(_)) => (Some(Err(format!("no answer within {}", text::duration(patience)))), Duration::ZERO),
-        None => (None, Duration::ZERO),
+        Some(Err(_)) => (Some(Err(format!("no answer within {}", text::duration(patience)))), abandon),
+        None => (None, abandon),
     };
     drop((reader, writer));
     let ending = process.end(grace).await;
@@ -219,9 +260,9 @@ fn spawn(
     launcher: &Launcher,
     label: &str,
     attach: Option<Command>,
-) -> Result<(UnixStream, Process, Setup, Duration), Error> {
+) -> Result<(UnixStream, Process, Setup, Option<Leash>), Error> {
     launcher.check()?;
-    let Start { mut command, mut setup, patience } = launcher.target().start(launcher, label)?;
+    let Start { mut command, mut setup } = launcher.target().start(launcher, label);
     if attach.is_some() {
         command.stderr(std::process::Stdio::piped());
     }
@@ -235,16 +276,19 @@ fn spawn(
         } else {
             Process::new(command.stdin(OwnedFd::from(theirs.try_clone()?)).stdout(OwnedFd::from(theirs)).spawn()?)?
         };
-        io::Result::Ok((UnixStream::from_std(ours)?, process))
+        let engine = process.child.as_ref().filter(|_| *launcher.target() != Target::Local);
+        let leash = engine.map(|engine| Leash::hold(engine.id())).transpose()?;
+        io::Result::Ok((UnixStream::from_std(ours)?, process, leash))
     };
     let started = start();
-    let (stream, process) =
+    let (stream, process, leash) =
         started.map_err(|error| not_started(&format!("{}: {error}", command.get_program().display())))?;
-    Ok((stream, process, setup, patience))
+    Ok((stream, process, setup, leash))
 }
 
-/// Skips any banner, compares versions and sends the setup. The inner error is the executor's own refusal.
+/// Skips any banner, supplies the binary if asked, compares versions and sends the setup. The inner error is the executor's own refusal.
 async fn greet(
+    launcher: &Launcher,
     reader: &mut BufReader<OwnedReadHalf>,
     writer: &mut OwnedWriteHalf,
     setup: &Setup,
@@ -261,6 +305,7 @@ async fn greet(
         let line = String::from_utf8_lossy(&line);
         match line.split_once(GREETING) {
             Some((_, version)) => break text::preview(version, 40),
+            None if line.trim_end().ends_with(supply::REQUEST) => supply::send(launcher, writer).await?,
             None => banner.push_str(&line),
         }
     };

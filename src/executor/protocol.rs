@@ -52,6 +52,8 @@ pub struct Setup {
     pub withheld: Vec<String>,
     /// A command that takes over the stream once the setup is answered.
     pub attach: Option<Command>,
+    /// How long the owner may be silent before it counts as gone.
+    pub lease: Option<std::time::Duration>,
 }
 
 /// From the owner.
@@ -102,6 +104,8 @@ pub enum Request {
     Fetch(Vec<Name>),
     /// The body is the content; with no kind, the file is removed.
     Put(Name, Option<Kind>),
+    /// Answers at once.
+    Ping,
 }
 
 /// From the executor.

@@ -12,6 +12,7 @@ mod recorder;
 mod store;
 mod undo;
 mod witness;
+mod worktree;
 
 use std::collections::BTreeMap;
 use std::io;
@@ -30,6 +31,7 @@ use self::recorder::Recorder;
 use self::store::Store;
 pub use self::undo::{Undo, Undone};
 pub(crate) use self::witness::Witness;
+pub(crate) use self::worktree::Worktree;
 use crate::executor::snapshot::{Kind, LARGEST, Name, Seen};
 use crate::executor::{self, Executor};
 use crate::text;
@@ -48,10 +50,10 @@ pub enum Error {
     /// Git failed, with this message.
     #[error("git failed: {0}")]
     Git(String),
-    /// The store could not be written.
-    #[error("cannot write the checkpoints in {}: {source}; make room or fix its permissions", folder.display())]
+    /// The store or a worktree could not be written.
+    #[error("cannot write in {}: {source}; make room or fix its permissions", folder.display())]
     Store {
-        /// The store.
+        /// Where.
         folder: PathBuf,
         /// The cause.
         source: io::Error,
@@ -62,6 +64,24 @@ pub enum Error {
     /// There is no undo to take back.
     #[error("there is nothing to redo: `nac undo --redo` takes back an earlier `nac undo`")]
     NothingToRedo,
+    /// There is no repository to make a worktree of.
+    #[error("cannot make a worktree of {}: {why}; commit the project to git, or work without one", directory.display())]
+    NoWorktree {
+        /// Where the session began.
+        directory: PathBuf,
+        /// The cause.
+        why: String,
+    },
+    /// Removing a worktree would lose work.
+    #[error("the branch {branch}, in {}, has {what}; merge them, or pass --force to drop them", folder.display())]
+    Unmerged {
+        /// What would be lost.
+        what: &'static str,
+        /// The session's branch.
+        branch: String,
+        /// Its worktree.
+        folder: PathBuf,
+    },
 }
 
 type Result<T> = std::result::Result<T, Error>;
@@ -75,7 +95,6 @@ struct Shared {
     recorder: tokio::sync::Mutex<Recorder>,
     activity: Mutex<Activity>,
     marker: Marker,
-    executor: Executor,
     /// Told whenever an effect ends.
     ended: Arc<Notify>,
     watch: OnceLock<AbortOnDropHandle<()>>,
@@ -86,9 +105,8 @@ impl Workspace {
     pub fn open(store: PathBuf, executor: Executor) -> Self {
         Self(Arc::new(Shared {
             marker: Marker(store.join("active")),
-            recorder: Recorder::new(Store { folder: store }, executor.clone()).into(),
+            recorder: Recorder::new(Store { folder: store }, executor).into(),
             activity: Mutex::default(),
-            executor,
             ended: Arc::default(),
             watch: OnceLock::new(),
         }))
@@ -122,7 +140,7 @@ impl Workspace {
     pub async fn close(&self) {
         // If this fails the marker stays, and the next run records the changes as it would after a crash.
         let _ = self.settle(|activity| !activity.is_quiet()).await;
-        self.0.executor.close().await;
+        self.0.recorder.lock().await.executor.close().await;
     }
 
     fn activity(&self) -> MutexGuard<'_, Activity> {

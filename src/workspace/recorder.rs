@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use super::Result;
 use super::history::{Author, Checkpoint, Edit, History};
 use super::store::{Blobs, Import, Store};
-use crate::executor::Executor;
-use crate::executor::snapshot::{Kind, Name, Patterns, Scan, Seen, Version};
+use crate::executor::snapshot::{Kind, Name, Patterns, Scan, Scanned, Seen, Version};
+use crate::executor::{self, Executor};
 
 /// About how many bytes one request fetches.
 const LOAD: u64 = 4 << 20;
@@ -26,7 +26,7 @@ pub(super) struct Overwritten {
 /// A workspace's history, kept in step with the store and with the executor's view of the files.
 pub(super) struct Recorder {
     pub store: Store,
-    executor: Executor,
+    pub executor: Executor,
     pub history: History,
     /// The patterns to protect from the next checkpoint on.
     pub protect: Vec<String>,
@@ -54,11 +54,22 @@ impl Recorder {
     /// The files that differ from the last checkpoint, with `protect` protected. [`Self::record`] must follow.
     pub async fn scan(&mut self, protect: &[String]) -> Result<Vec<Seen>> {
         self.in_step = false;
-        let known = (!self.primed).then(|| self.history.head.keys().cloned().collect());
-        let mut scanned = self.executor.scan(Scan { protect: protect.into(), known }).await?;
+        let mut scanned = match self.ask(protect).await {
+            // A connection may have dropped at any time since the last scan.
+            Err(error) if error.is_lost() => {
+                (self.executor, self.primed) = (self.executor.launcher().executor("checkpoints", None), false);
+                self.ask(protect).await?
+            }
+            scanned => scanned?,
+        };
         scanned.files.retain(|seen| self.history.head.get(&seen.name) != seen.version.as_ref());
         (self.left_out, self.primed) = (scanned.left_out, true);
         Ok(scanned.files)
+    }
+
+    async fn ask(&self, protect: &[String]) -> std::result::Result<Scanned, executor::Error> {
+        let known = (!self.primed).then(|| self.history.head.keys().cloned().collect());
+        self.executor.scan(Scan { protect: protect.into(), known }).await
     }
 
     /// Stores what a scan found, as a checkpoint for each author.

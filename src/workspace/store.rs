@@ -24,7 +24,7 @@ pub(super) type Blobs = HashMap<String, Vec<u8>>;
 
 /// The system's git. `PATH` comes last, because it often names folders that workers write, such as a virtual
 /// environment's.
-pub(super) fn git() -> Command {
+fn git() -> Command {
     let installed = ["/usr/bin/git", "/usr/local/bin/git", "/run/current-system/sw/bin/git"];
     let mut git = match installed.into_iter().find(|path| Path::new(path).exists()) {
         Some(path) => Command::new(path),
@@ -37,7 +37,7 @@ pub(super) fn git() -> Command {
 }
 
 /// What git printed, if it succeeded.
-pub(super) fn printed(output: io::Result<Output>) -> Result<Vec<u8>> {
+fn printed(output: io::Result<Output>) -> Result<Vec<u8>> {
     let output = output.map_err(Error::NoGit)?;
     match output.status.success() {
         true => Ok(output.stdout),

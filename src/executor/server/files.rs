@@ -8,7 +8,6 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, OnceLock};
 
-use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use memchr::memmem;
 
 use super::paths::{Resolved, resolve};
@@ -16,6 +15,7 @@ use super::place::Place;
 use super::{edit, lock};
 use crate::executor::Error;
 use crate::executor::protocol::{Edit, LARGEST, MARGIN, Page};
+use crate::executor::snapshot::Patterns;
 use crate::secrets::REDACTED;
 
 /// In Base64 this is the 5 MB that providers accept.
@@ -23,7 +23,7 @@ const LARGEST_IMAGE: u64 = 3_750_000;
 
 pub struct Files {
     protect: Vec<String>,
-    protected: OnceLock<Gitignore>,
+    protected: OnceLock<Patterns>,
     frozen: Vec<PathBuf>,
     /// A digest of each file as this executor last read or wrote it.
     seen: Mutex<HashMap<PathBuf, u64>>,
@@ -88,8 +88,8 @@ impl Files {
             if place.read_only {
                 return refuse("this work is read-only, so report what should change instead");
             }
-            if let ignore::Match::Ignore(pattern) = self.protected().matched_path_or_any_parents(inside, false) {
-                return refuse(&format!("the job protects `{}`, so reach the goal without it", pattern.original()));
+            if let Some(pattern) = self.protected.get_or_init(|| Patterns::new(&self.protect)).matching(inside) {
+                return refuse(&format!("the job protects `{pattern}`, so reach the goal without it"));
             }
         }
         let settings = place.workspace.join(".nac");
@@ -167,17 +167,6 @@ impl Files {
             lock(&self.seen).insert(real, digest(&new));
         }
         Ok(answer)
-    }
-
-    fn protected(&self) -> &Gitignore {
-        self.protected.get_or_init(|| {
-            let mut builder = GitignoreBuilder::new(".");
-            for pattern in &self.protect {
-                // The job's loader has refused any that are not valid.
-                let _ = builder.add_line(None, pattern);
-            }
-            builder.build().unwrap_or_else(|_| Gitignore::empty())
-        })
     }
 }
 

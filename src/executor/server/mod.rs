@@ -27,6 +27,7 @@ use std::thread;
 
 pub(crate) use background::state as process_state;
 pub(super) use linux::{gaps, own_binary};
+pub(super) use run::ready;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -37,6 +38,7 @@ use self::files::Files;
 use self::linux::Family;
 use self::place::Place;
 use super::protocol::{self, ARGUMENT, GREETING, Order, Reply, Request, Setup, VERSION};
+use super::remote::stream::Orders;
 use super::snapshot::{self, Scanner};
 use super::{Command, Error, instructions};
 use crate::secrets::looks_secret;
@@ -121,6 +123,7 @@ struct Server {
 struct Work {
     input: BufReader<File>,
     attach: Option<Command>,
+    lease: Option<std::time::Duration>,
 }
 
 /// One request, while it is being answered.
@@ -148,17 +151,23 @@ impl Server {
         let scanner = Scanner::new(place.workspace.clone(), setup.hidden).into();
         let (background, cancels, finishing) = Default::default();
         let server = Self { place, files, family, background, scanner, output: output.into(), cancels, finishing };
-        Ok((Arc::new(server), Work { input, attach: setup.attach }))
+        Ok((Arc::new(server), Work { input, attach: setup.attach, lease: setup.lease }))
     }
 
     /// Works until the input ends, and gives the exit status.
-    fn serve(self: &Arc<Self>, Work { mut input, attach }: Work) -> i32 {
+    fn serve(self: &Arc<Self>, Work { input, attach, lease }: Work) -> i32 {
         let shielded = if self.place.reach.is_some() { linux::shield() } else { Ok(()) };
         if let Some(command) = attach {
             let attached = shielded.and_then(|()| run::attach(self, &command, input));
             return attached.inspect_err(|error| self.reply(0, Err(error.clone()))).unwrap_or(1);
         }
         self.reply(0, shielded.clone().and_then(done));
+        let nudge = || {
+            if lock(&self.cancels).is_empty() {
+                self.reply(0, done(()));
+            }
+        };
+        let mut input = Orders { stream: input, nudge, lease };
         while let (Ok(()), Ok((order, body))) = (&shielded, receive(&mut input)) {
             match order {
                 Order::Cancel(id) => drop(lock(&self.cancels).remove(&id)),
@@ -180,8 +189,8 @@ impl Server {
         let server = self.clone();
         let work = move || {
             let answer = catch_unwind(AssertUnwindSafe(|| server.answer(request, Asked { id, body, cancelled })));
-            server.reply(id, answer.unwrap_or_else(|_| Err(Error::Failed("the executor hit a bug in nac".into()))));
             lock(&server.cancels).remove(&id);
+            server.reply(id, answer.unwrap_or_else(|_| Err(Error::Failed("the executor hit a bug in nac".into()))));
         };
         thread::Builder::new().spawn(work).map(drop)
     }
@@ -203,6 +212,7 @@ impl Server {
             Request::Scan(scan) => {
                 done(lock(&self.scanner).scan(scan).map_err(|error| place.failure("scan", ".", &error))?)
             }
+            Request::Ping => done(()),
             Request::Fetch(names) => with_body(snapshot::fetch(&place.workspace, &names)),
             Request::Put(name, kind) => {
                 let put = snapshot::put(&place.workspace, &name, kind.map(|kind| (kind, &asked.body[..])));

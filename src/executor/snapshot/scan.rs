@@ -72,6 +72,7 @@ struct Walk<'a> {
     root: &'a Path,
     hidden: Vec<PathBuf>,
     is_first: bool,
+    on_nfs: bool,
     began: SystemTime,
     /// The folders still to enter, each with whether it is ignored.
     pending: Vec<(PathBuf, bool)>,
@@ -101,6 +102,7 @@ impl Scanner {
             root: &self.root,
             hidden: self.hidden.iter().filter_map(|folder| folder.canonicalize().ok()).collect(),
             is_first,
+            on_nfs: rustix::fs::statfs(&self.root)?.f_type == rustix::fs::NFS_SUPER_MAGIC,
             began: SystemTime::now(),
             pending: vec![(self.root.clone(), false)],
             stale: vec![],
@@ -203,6 +205,10 @@ impl Walk<'_> {
             None if (ignored || self.rules.ignore(&path, false)) && !self.protected.cover(relative) => return,
             None => self.known.entry(name.clone()).or_default(),
         };
+        if self.on_nfs && entry.file_type().is_ok_and(|kind| kind.is_file()) {
+            // Until a file is opened, NFS may answer from its cache, which hides what other nodes have written.
+            let _ = files::open(&path);
+        }
         let Ok(metadata) = entry.metadata() else { return };
         let stamp = Stamp::of(&metadata);
         known.found = true;

@@ -1,0 +1,182 @@
+//! A branch and a worktree of a session's own.
+//!
+//! A worker, in this session or an earlier one, may have written the repository's hooks, filters or config. So git
+//! runs only inside the sandbox, with hooks off; and in the worktree it gets no more rights than a worker has.
+
+use std::path::{Path, PathBuf};
+
+use bstr::ByteSlice;
+
+use super::{Error, Result};
+use crate::executor::{Command, Launcher, Policy, Program, Target};
+use crate::job::Sandbox;
+
+/// Settings under which git starts no program that it can do without.
+const PLAIN: [&str; 5] =
+    ["core.hooksPath=/dev/null", "core.fsmonitor=false", "commit.gpgSign=false", "maintenance.auto=false", "gc.auto=0"];
+
+/// Variables that would lead git to another repository, as when nac is started from a hook.
+const MISLEADING: [&str; 4] = ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR"];
+
+/// A session's worktree, whether or not it has been made.
+pub(crate) struct Worktree {
+    /// Its top.
+    pub folder: PathBuf,
+    pub branch: String,
+    program: Program,
+    /// Its workspace is the folder of the user's checkout in which the session began.
+    policy: Policy,
+}
+
+/// A worktree that is ready for work.
+pub(crate) struct Opened {
+    /// The folder in it that answers to the one in which the session began.
+    pub workspace: PathBuf,
+    /// Whether it was just made, and lacks changes that the user has not committed.
+    pub lacks_changes: bool,
+}
+
+impl Worktree {
+    /// The worktree of session `id`, which began in the workspace of `policy`.
+    pub fn new(home: &Path, id: &str, program: Program, mut policy: Policy) -> Self {
+        policy.env.retain(|name, _| !MISLEADING.contains(&name.as_str()));
+        Self { folder: home.join("worktrees").join(id), branch: format!("nac/{id}"), program, policy }
+    }
+
+    /// Makes the worktree unless it has been `used` and is still there. A new branch starts at the user's `HEAD`.
+    pub async fn open(&self, used: bool) -> Result<Opened> {
+        let checkout = self.checkout();
+        let unfit = |why: &str| Error::NoWorktree { directory: self.policy.workspace.clone(), why: why.into() };
+        let prefix = checkout.run(&["rev-parse", "--show-prefix"]).await.map_err(|error| unfit(&error.to_string()))?;
+        let mut opened = Opened { workspace: self.folder.join(prefix).components().collect(), lacks_changes: false };
+        if used && self.folder.exists() {
+            return Ok(opened);
+        }
+        let head = checkout.run(&["rev-parse", "--verify", "HEAD"]).await.map_err(|_| unfit("it has no commit yet"))?;
+        // A crash may have left half of one.
+        let repository = self.clear().await?;
+        let branched = self.has_branch().await?;
+        let folder = self.folder.to_string_lossy();
+        let start: &[&str] = if branched { &[&folder, &self.branch] } else { &["-b", &self.branch, &folder, &head] };
+        repository.run(&[&["worktree", "add", "--quiet"], start].concat()).await?;
+        std::fs::create_dir_all(&opened.workspace).map_err(|error| self.failed(error))?;
+        opened.lacks_changes = !branched && checkout.is_dirty().await?;
+        Ok(opened)
+    }
+
+    /// Commits all that is in the worktree to the session's branch, even if a worker has switched to another.
+    pub async fn commit(&self, message: &str) -> Result<()> {
+        let git = self.inside();
+        git.run(&["symbolic-ref", "HEAD", &self.reference()]).await?;
+        git.run(&["add", "--all"]).await?;
+        if git.is_dirty().await? {
+            let known = git.run(&["var", "GIT_AUTHOR_IDENT"]).await.is_ok();
+            let author: &[&str] = if known { &[] } else { &["-c", "user.name=nac", "-c", "user.email=nac@localhost"] };
+            git.run(&[author, &["commit", "--quiet", "--message", message]].concat()).await?;
+        }
+        Ok(())
+    }
+
+    /// Removes the worktree and its branch. Unless `force`, it refuses if that would lose any work.
+    pub async fn remove(&self, force: bool) -> Result<()> {
+        if !force && let Some(what) = self.unmerged().await? {
+            return Err(Error::Unmerged { what, branch: self.branch.clone(), folder: self.folder.clone() });
+        }
+        let from_git = async {
+            let repository = self.clear().await?;
+            if self.has_branch().await? {
+                repository.run(&["branch", "--delete", "--force", &self.branch]).await?;
+            }
+            Ok(())
+        };
+        // The repository itself may be gone.
+        let forgotten: Result<()> = from_git.await;
+        self.erase()?;
+        if force { Ok(()) } else { forgotten }
+    }
+
+    /// What exists nowhere but here, if anything does.
+    async fn unmerged(&self) -> Result<Option<&'static str>> {
+        let mut tips = Vec::new();
+        if self.folder.exists() {
+            if self.inside().is_dirty().await? {
+                return Ok(Some("changes that are not committed"));
+            }
+            tips.push(self.inside().run(&["rev-parse", "HEAD"]).await?);
+        }
+        tips.extend(self.has_branch().await?.then(|| self.reference()));
+        let others = ["--not", "--tags", "--remotes", "--exclude", &self.branch, "--branches", "--"];
+        let words = ["rev-list", "-1"].into_iter().chain(tips.iter().map(String::as_str)).chain(others);
+        let alone = self.checkout().run(&words.collect::<Vec<_>>()).await?;
+        Ok((!alone.is_empty()).then_some("commits that no other branch has"))
+    }
+
+    /// Leaves an empty folder of which git knows nothing, and gives the git that can make a worktree there.
+    async fn clear(&self) -> Result<Git> {
+        let common = self.policy.workspace.join(self.checkout().run(&["rev-parse", "--git-common-dir"]).await?);
+        self.erase()?;
+        // Git forgets a worktree whose folder is missing, and complains if it knows of none.
+        let forget = ["worktree", "remove", "--force", "--force", &self.folder.to_string_lossy()];
+        let _ = self.git(&common, |_| {}).run(&forget).await;
+        std::fs::create_dir_all(&self.folder).map_err(|error| self.failed(error))?;
+        Ok(self.git(&common, |policy| policy.sandbox.write.push(self.folder.to_string_lossy().into())))
+    }
+
+    fn erase(&self) -> Result<()> {
+        if self.folder.exists() {
+            std::fs::remove_dir_all(&self.folder).map_err(|error| self.failed(error))
+        } else {
+            Ok(())
+        }
+    }
+
+    async fn has_branch(&self) -> Result<bool> {
+        Ok(!self.checkout().run(&["for-each-ref", &self.reference()]).await?.is_empty())
+    }
+
+    fn reference(&self) -> String {
+        format!("refs/heads/{}", self.branch)
+    }
+
+    fn failed(&self, source: std::io::Error) -> Error {
+        Error::Store { folder: self.folder.clone(), source }
+    }
+
+    /// Git in the user's checkout, which it cannot change.
+    fn checkout(&self) -> Git {
+        self.git(&self.policy.workspace, |policy| policy.read_only = true)
+    }
+
+    /// Git in the worktree. If a worker has removed `.git`, it does not go looking for another repository.
+    fn inside(&self) -> Git {
+        self.git(&self.folder, |policy| drop(policy.set.insert("GIT_DIR".into(), ".git".into())))
+    }
+
+    fn git(&self, folder: &Path, adjust: impl FnOnce(&mut Policy)) -> Git {
+        let sandbox = Sandbox { write: vec![], ..self.policy.sandbox.clone() };
+        let mut policy = Policy { workspace: folder.into(), read_only: false, sandbox, ..self.policy.clone() };
+        adjust(&mut policy);
+        Git(Launcher::new(self.program.clone(), Target::Local, policy))
+    }
+}
+
+struct Git(Launcher);
+
+impl Git {
+    /// What the command printed, without its last line break.
+    async fn run(&self, words: &[&str]) -> Result<String> {
+        let settings = PLAIN.into_iter().flat_map(|setting| ["-c", setting]);
+        let command = Command::argv(["git"].into_iter().chain(settings).chain(words.iter().copied()));
+        let executor = self.0.executor("git", None);
+        let output = executor.exec(command).await;
+        executor.close().await;
+        match output? {
+            output if output.code == Some(0) => Ok(output.stdout.to_str_lossy().trim_end_matches('\n').into()),
+            output => Err(Error::Git(output.stderr.trim().to_str_lossy().into())),
+        }
+    }
+
+    async fn is_dirty(&self) -> Result<bool> {
+        Ok(!self.run(&["status", "--porcelain", "--untracked-files=normal"]).await?.is_empty())
+    }
+}
