@@ -77,6 +77,15 @@ pub enum Engine {
     Docker,
 }
 
+impl Engine {
+    pub(super) fn program(self) -> &'static str {
+        match self {
+            Self::Podman => "podman",
+            Self::Docker => "docker",
+        }
+    }
+}
+
 /// A target as the config has it.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]

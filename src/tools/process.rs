@@ -15,7 +15,7 @@ use tokio::sync::Mutex;
 use super::processes::Entry;
 use super::{Processes, TIMEOUT, noted, object, timeout};
 use crate::executor::State;
-use crate::executor::protocol::{Request, Seen, Watch};
+use crate::executor::protocol::{Request, Watch};
 use crate::message::ToolSpec;
 use crate::plugin::{self, Error, Host, Tool, ToolOutput};
 use crate::text;
@@ -126,7 +126,7 @@ impl Tool for Process {
                 entry.own.as_ref().ok_or("a process from an earlier run takes no input; stop it and start anew")?;
             own.call::<()>(Request::Send, input.as_bytes()).await?;
         } else if action == Action::Stop {
-            executor.call::<()>(Request::Stop { spool: spool.clone() }, &[]).await?;
+            entry.about.order(&executor, Request::Stop { spool: spool.clone() }).await?;
         }
         let waits = action == Action::Wait || pattern.is_some();
         let timeout = seconds.unwrap_or(match action {
@@ -137,7 +137,7 @@ impl Tool for Process {
         let bookmarks = host.local::<Bookmarks>();
         let from = bookmarks.lock().await.get(&spool).copied().unwrap_or(0);
         let watch = Watch { spool: spool.clone(), from, pattern, until_quiet: !waits, timeout, keep: SHOWN };
-        let (seen, output) = executor.call::<Seen>(Request::Watch(watch), &[]).await?;
+        let (seen, output) = entry.about.watch(&executor, watch).await?;
         bookmarks.lock().await.insert(spool, seen.end);
 
         let mut text = plain(&executor.trim(&output, seen.cut, false));

@@ -42,6 +42,9 @@ pub struct Kept {
     pub command: String,
     /// Where it runs.
     pub target: Target,
+    /// Whether that is an allocation or a container that ends when it does.
+    #[serde(default)]
+    pub own_place: bool,
     /// The workspace that it was started in.
     pub workspace: PathBuf,
     /// The folder, where it runs, whose file `output` holds what it printed.
@@ -52,6 +55,25 @@ impl Kept {
     /// How it is doing, if it is on this machine.
     pub fn state(&self) -> Option<State> {
         (self.target == Target::Local).then(|| process_state(&self.spool))
+    }
+
+    pub(super) async fn watch(&self, executor: &Executor, watch: Watch) -> Result<(Seen, Vec<u8>), Error> {
+        let gone = Seen { state: State::Gone, matched: false, end: watch.from, cut: false, log: PathBuf::new() };
+        let seen = executor.call(Request::Watch(watch), &[]).await;
+        seen.or_else(|error| if self.has_vanished(&error) { Ok((gone, Vec::new())) } else { Err(error) })
+    }
+
+    /// Sends a request that is moot once the program has gone.
+    pub(super) async fn order(&self, executor: &Executor, request: Request) -> Result<(), Error> {
+        match executor.call::<()>(request, &[]).await {
+            Err(error) if !self.has_vanished(&error) => Err(error),
+            _ => Ok(()),
+        }
+    }
+
+    /// Whether `error` only means that it has ended, and taken its place with it.
+    fn has_vanished(&self, error: &Error) -> bool {
+        self.own_place && matches!(error, Error::Lost(_))
     }
 }
 
@@ -73,7 +95,7 @@ impl Entry {
 
     pub async fn state(&self, launcher: &Launcher) -> Result<State, Error> {
         let watch = Watch { spool: self.about.spool.clone(), from: u64::MAX, ..Watch::default() };
-        Ok(self.executor(launcher).call::<Seen>(Request::Watch(watch), &[]).await?.0.state)
+        Ok(self.about.watch(&self.executor(launcher), watch).await?.0.state)
     }
 
     async fn close(&self) {
@@ -152,6 +174,7 @@ impl Processes {
         }
         let executor = launcher.executor(name, None);
         let underway = Underway::begin(self.0.observer.clone(), Effect::Command(line.into())).await?;
+        let way_in = if keep { executor.way_in().await? } else { None };
         let (spool, _) = executor.call::<PathBuf>(Request::Start { command: Command::shell(line), pty }, &[]).await?;
 
         let watch = Watch { spool: spool.clone(), from: u64::MAX, timeout: Duration::MAX, ..Watch::default() };
@@ -161,9 +184,10 @@ impl Processes {
                 underway.end(Some(code));
             }
         });
-        let (target, workspace) = (launcher.target().clone(), launcher.policy().workspace.clone());
+        let (own_place, workspace) = (way_in.is_some(), launcher.policy().workspace.clone());
+        let target = way_in.unwrap_or_else(|| launcher.target().clone());
         let command = launcher.policy().secrets.redact(line).into();
-        let about = Kept { name: name.into(), command, target, workspace, spool };
+        let about = Kept { name: name.into(), command, target, own_place, workspace, spool };
         let observing = Mutex::new(Some(AbortOnDropHandle::new(observing)));
         let entry = Arc::new(Entry { about, kept: keep, own: Some(executor.clone()), observing });
         // Another worker may have been quicker.
@@ -215,8 +239,8 @@ impl Processes {
 
 /// Stops a program, then removes its spool and its record.
 async fn end(executor: &Executor, record: &Path, about: &Kept) -> Result<(), Error> {
-    executor.call::<()>(Request::Stop { spool: about.spool.clone() }, &[]).await?;
-    executor.call::<()>(Request::Discard { spool: about.spool.clone() }, &[]).await?;
+    about.order(executor, Request::Stop { spool: about.spool.clone() }).await?;
+    about.order(executor, Request::Discard { spool: about.spool.clone() }).await?;
     let _ = std::fs::remove_file(file(record, about));
     Ok(())
 }

@@ -16,7 +16,7 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 pub(super) use self::leash::Leash;
 use super::protocol::Setup;
 use super::target::{Container, Engine, Slurm, Ssh, Start};
-use super::{Launcher, Observer, Policy, Target};
+use super::{Error, Executor, Launcher, Observer, Policy, Target, server};
 
 /// How long an executor may take to start on a free node. After that it is said to be queued.
 const PROMPT: Duration = Duration::from_millis(300);
@@ -29,6 +29,9 @@ pub(super) const SILENCE: Duration = Duration::from_secs(120);
 
 /// How long a remote executor outlives the last word from an owner that vanished without closing the stream.
 const LEASE: Duration = Duration::from_secs(600);
+
+/// The variable that tells a container its name.
+const CONTAINER: &str = "NAC_CONTAINER";
 
 /// Lists of folders from which programs and libraries are loaded.
 const SEARCH_PATHS: [&str; 2] = ["PATH", "LD_LIBRARY_PATH"];
@@ -116,6 +119,27 @@ pub(super) fn start(launcher: &Launcher, label: &str) -> Option<Start> {
     Some(Start { command, setup })
 }
 
+impl Executor {
+    /// The target that leads into this executor's own allocation or container, if it has one, while that lasts.
+    pub(crate) async fn way_in(&self) -> Result<Option<Target>, Error> {
+        let variable = async |name: &str| {
+            let printed = self.exec(super::Command::shell(format!("printf %s \"${name}\""))).await?.stdout;
+            Ok::<_, Error>(String::from_utf8_lossy(&printed).into_owned())
+        };
+        Ok(match self.launcher().target() {
+            Target::Slurm(_) => {
+                let args = vec![format!("--jobid={}", variable("SLURM_JOB_ID").await?), "--overlap".into()];
+                Some(Target::Slurm(Slurm { args }))
+            }
+            Target::Container(Container { engine, .. }) => {
+                let words = [engine.program(), "exec", "--interactive", &variable(CONTAINER).await?].map(String::from);
+                Some(Target::Command { words: words.into(), workspace: self.launcher().policy().workspace.clone() })
+            }
+            _ => None,
+        })
+    }
+}
+
 /// The environment of `ssh` and the like. They may need the user's credentials, but not the providers' keys; and they
 /// run unconfined, so they must load nothing that a worker could have written.
 fn engine_env(policy: &Policy) -> BTreeMap<String, String> {
@@ -131,9 +155,10 @@ fn engine_env(policy: &Policy) -> BTreeMap<String, String> {
 fn run_container(Container { image, engine, args }: &Container, launcher: &Launcher, label: &str) -> Command {
     const MOUNTED: &str = "/.nac-executor";
     let policy = launcher.policy();
-    let mut command = Command::new(if *engine == Engine::Docker { "docker" } else { "podman" });
+    let mut command = Command::new(engine.program());
     let label = label.replace(|character: char| !character.is_ascii_alphanumeric(), "-");
-    command.args(["run", "--rm", "--interactive", &format!("--name=nac-{label}-{:08x}", fastrand::u32(..))]);
+    let name = format!("nac-{label}-{:08x}", fastrand::u32(..));
+    command.args(["run", "--rm", "--interactive", "--name", &name, "--env", &format!("{CONTAINER}={name}")]);
     // A log would copy the whole stream, and under SELinux the mounts would otherwise have to be relabelled.
     command.args(["--log-driver=none", "--security-opt=label=disable", "--entrypoint=sh"]);
     if *engine == Engine::Docker {
@@ -149,6 +174,11 @@ fn run_container(Container { image, engine, args }: &Container, launcher: &Launc
     mount(&policy.workspace, &policy.workspace, "rw");
     for folder in policy.readable.iter().filter(|folder| !folder.starts_with(&policy.workspace)) {
         mount(folder, folder, "ro");
+    }
+    // A worktree's commits go to its repository.
+    let objects = server::git_folders(&policy.workspace).into_iter().find(|folder| folder.ends_with("objects"));
+    if let Some(repository) = objects.as_deref().and_then(Path::parent) {
+        mount(repository, repository, "rw");
     }
     if let Some(binary) = supply::binary(launcher) {
         mount(binary, Path::new(MOUNTED), "ro");

@@ -26,6 +26,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread;
 
 pub(crate) use background::state as process_state;
+pub(super) use known::git as git_folders;
 pub(super) use linux::{gaps, own_binary};
 pub(super) use run::ready;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
