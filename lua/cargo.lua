@@ -54,9 +54,7 @@ local function read_tests(lines)
       table.insert(block, line)
     end
   end
-  local failures = {}
-  for _, found in ipairs(blocks) do table.insert(failures, { line = found[1], detail = table.concat(found, "\n") }) end
-  return failures, totals and ("%d passed, %d failed, %d ignored"):format(table.unpack(totals))
+  return report.items(blocks), totals and ("%d passed, %d failed, %d ignored"):format(table.unpack(totals))
 end
 
 ---@param words string[] the command that ran
@@ -135,7 +133,7 @@ function cargo.setup(given)
       local result = nac.exec(words, {
         dir = args.dir or options.dir,
         timeout = options.timeout,
-        env = { CARGO_TERM_COLOR = "never", CARGO_TERM_QUIET = json and "true", RUST_BACKTRACE = "0" },
+        env = { CARGO_TERM_COLOR = "never", CARGO_TERM_QUIET = tostring(json ~= nil), RUST_BACKTRACE = "0" },
       })
       return summarise(words, result, options.detail)
     end,

@@ -18,6 +18,15 @@ end
 ---@field line string What it is, in one line.
 ---@field detail string All of it.
 
+--- An item for each block of lines, named by its first.
+---@param blocks string[][]
+---@return report.Item[]
+function report.items(blocks)
+  local items = {}
+  for _, block in ipairs(blocks) do table.insert(items, { line = block[1], detail = table.concat(block, "\n") }) end
+  return items
+end
+
 --- Adds `items` to `parts`: the first `limit` in full, and the rest a line each.
 ---@param parts string[]
 ---@param items report.Item[]

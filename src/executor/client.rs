@@ -120,6 +120,11 @@ impl Executor {
         self.0.link.get()?.lost.get().cloned()
     }
 
+    /// Tells the observer of an effect that happens elsewhere on this executor's behalf.
+    pub(crate) async fn underway(&self, effect: Effect) -> Result<Underway, Error> {
+        Underway::begin(self.0.observer.clone(), effect).await
+    }
+
     /// What started this executor.
     pub(crate) fn launcher(&self) -> &Launcher {
         &self.0.launcher

@@ -44,6 +44,11 @@ impl Policy {
         self.env.clone().into_iter().filter(|(name, value)| !secret(name, value)).collect()
     }
 
+    /// The value of a variable as commands on this machine see it.
+    pub(crate) fn variable(&self, name: &str) -> Option<String> {
+        self.granted_env().remove(name).or_else(|| self.public_env().remove(name))
+    }
+
     /// What commands get wherever they run: `set`, and the variables that the job names.
     pub(super) fn granted_env(&self) -> BTreeMap<String, String> {
         let named = self.sandbox.env.iter().filter_map(|name| self.env.get_key_value(name));

@@ -1,7 +1,7 @@
 //! Hooks: a team's policy, applied at fixed points of a run.
 
 use async_trait::async_trait;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{Error, Host};
@@ -45,7 +45,7 @@ pub trait Hook: Send + Sync {
 }
 
 /// Whose context a prompt opens.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Role {
     /// The planning model.
@@ -68,7 +68,7 @@ impl Role {
 }
 
 /// A system prompt.
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Prompt {
     /// Who will read it.
     pub role: Role,
@@ -79,7 +79,7 @@ pub struct Prompt {
 }
 
 /// An episode that is not yet committed.
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Draft {
     /// Its thread.
     pub thread: String,

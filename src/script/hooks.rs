@@ -117,11 +117,15 @@ impl Changes {
 }
 
 /// `value` as JSON, with `defaults` for the fields that its stored form leaves out.
-fn whole(value: &impl Serialize, mut defaults: Value) -> Value {
+pub fn whole(value: &impl Serialize, mut defaults: Value) -> Value {
     if let (Value::Object(fields), Some(all)) = (json!(value), defaults.as_object_mut()) {
         all.extend(fields);
     }
     defaults
+}
+
+pub fn dispatch_event(dispatch: &Dispatch) -> Value {
+    whole(dispatch, json!({"threads": [], "skills": [], "read_only": false, "light": false}))
 }
 
 #[async_trait]
@@ -131,8 +135,7 @@ impl Hook for LuaHook {
     }
 
     async fn dispatch(&self, dispatch: &mut Dispatch, host: &Host) -> Result<Gate, Error> {
-        let event = || whole(dispatch, json!({"threads": [], "skills": [], "read_only": false, "light": false}));
-        let mut changes = self.fire("dispatch", host, event).await?;
+        let mut changes = self.fire("dispatch", host, || dispatch_event(dispatch)).await?;
         let gate = changes.gate()?;
         if gate == Gate::Allow && !changes.fields.is_empty() {
             changes.fields.values_mut().for_each(as_list);

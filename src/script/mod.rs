@@ -14,6 +14,7 @@ mod plugins;
 mod program;
 mod register;
 mod runner;
+mod testing;
 mod value;
 mod vm;
 
@@ -24,6 +25,7 @@ use crate::job::Job;
 use crate::plugin::Plugins;
 use crate::problem::Problem;
 use program::Program;
+pub(crate) use testing::{JobTest, Stage, Suite};
 
 /// The tools, hooks and checks that the job's scripts register. `taken` holds the names that other tools and checks
 /// already have. Of `env`, scripts see only what `sandbox.env` names.

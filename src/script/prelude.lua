@@ -1,26 +1,35 @@
 -- Runs first in every VM. It builds `nac` from the Rust functions, closes the standard library's ways out of the
 -- sandbox and past the CPU limit, and returns the two functions through which Rust runs scripts.
 
----@type table<string, function>, table<string, any>
-local natives, nac = ...
+--- `testing` is given only under `nac test`, where a test may register at any time and replace parts of `nac`.
+---@type table<string, function>, table<string, any>, function?
+local natives, nac, testing = ...
 
 --- The coroutines that Rust drives. Only these may yield in order to wait.
 ---@type table<thread, true>
 local driven = setmetatable({}, { __mode = "k" })
 local loading = true
---- The Rust functions that only this file uses.
+--- What only nac's own Lua may call.
 ---@type table<string, function>
 local private = {}
 
+---@return boolean
+function private.may_yield() return coroutine.isyieldable() and driven[coroutine.running()] or false end
+
+--- A Rust function that raises its errors as strings, at the line of the script that called it.
 ---@param name string
 ---@param native function
 ---@return function
 local function raising(name, native)
-  local label = name:match("^private") and "" or "nac." .. name .. ": "
+  local registers = table.find({ "tool", "on", "check", "test" }, name)
+  local function unwrap(ok, ...)
+    if ok then return ... end
+    if name:match("^private") then error(..., 0) end
+    error("nac." .. name .. ": " .. ..., 3)
+  end
   return function(...)
-    local ok, result = native(coroutine.isyieldable() and driven[coroutine.running()], ...)
-    if not ok then error(label .. result, 2) end
-    return result
+    if registers and not loading then unwrap(false, "this works only while the script loads; move it to the top level") end
+    return unwrap(native(private.may_yield(), ...))
   end
 end
 
@@ -33,14 +42,6 @@ for name, native in pairs(natives) do
     nac[group][member] = raising(name, native)
   else
     nac[name] = raising(name, native)
-  end
-end
-
-for _, name in ipairs({ "tool", "on", "check", "test" }) do
-  local register = nac[name]
-  nac[name] = function(...)
-    if not loading then error("nac." .. name .. " works only while the script loads; move it to the top level", 2) end
-    register(...)
   end
 end
 
@@ -122,17 +123,22 @@ function string.split(text, separator)
   return (type(separator) == "string" and #separator > LONG and private.split or split)(text, separator)
 end
 
--- Each file has globals of its own, and all that files share is frozen, so a job's script cannot disarm a policy's.
-_G.nac, _G.print, _G.require = nac, nac.log, nil
-for _, group in ipairs({ "fs", "json", "yaml", "state" }) do table.freeze(strict(nac[group], "nac." .. group)) end
-strict(nac, "nac")
-for _, list in pairs(nac.params) do
-  if type(list) == "table" then table.freeze(list) end
+--- Freezes `subject` and all the tables in it.
+---@param subject table
+local function freeze(subject)
+  table.freeze(subject)
+  for _, member in pairs(subject) do
+    if type(member) == "table" and not table.isfrozen(member) then freeze(member) end
+  end
 end
-table.freeze(nac.params)
-table.freeze(getmetatable(""))
-for _, library in pairs(_G) do
-  if type(library) == "table" and not table.isfrozen(library) then table.freeze(library) end
+
+-- Each file has globals of its own, and all that files share is frozen, so a job's script cannot disarm a policy's.
+for _, group in ipairs({ "fs", "json", "yaml", "state" }) do strict(nac[group], "nac." .. group) end
+_G.nac, _G.print, _G.require = strict(nac, "nac"), nac.log, nil
+local t = testing and testing(private, strict)
+if not testing then
+  freeze(_G)
+  freeze(getmetatable(""))
 end
 local shared = table.freeze({ __index = _G })
 
@@ -184,15 +190,19 @@ local function run_scripts(scripts)
     if type(module) == "table" and module.setup then module.setup({}) end
     while idle[1] do idle[1].setup({}) end
   end
-  loading = false
+  loading = testing ~= nil
 end
 
 ---@param registered function
----@param argument any
+---@param argument any nothing for a test
 ---@param fields? string[] those of a hook's event
 ---@return any, any
 local function enter(registered, argument, fields)
   driven[coroutine.running()] = true
+  if argument == nac.null then
+    registered(t)
+    return nil, nil
+  end
   return registered(fields and strict(argument, "this hook's event", fields) or argument)
 end
 

@@ -2,13 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::path::{Component, Path, PathBuf};
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use mlua::chunk::Compiler;
 use serde_json::Value;
 
 use super::http::Http;
 use super::register::Declared;
+use super::testing::Stage;
 use crate::job::{Job, Source};
 use crate::problem::Problem;
 use crate::{bundled, text};
@@ -25,6 +26,8 @@ pub struct Program {
     /// The variables that `sandbox.env` names, set or not.
     pub env: BTreeMap<String, Option<String>>,
     pub http: Http,
+    /// Set under `nac test`.
+    pub stage: Option<Arc<dyn Stage>>,
     files: BTreeMap<String, File>,
 }
 
@@ -46,6 +49,7 @@ impl Program {
             params: Value::Object(job.params.clone().into_iter().collect()),
             env: job.sandbox.env.iter().map(|name| (name.clone(), env.get(name).cloned())).collect(),
             http: Http::new(&job.sandbox, env),
+            stage: None,
             files: bundled.chain(own).map(|(text, path)| (path, file(text))).collect(),
         }
     }

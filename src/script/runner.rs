@@ -3,10 +3,9 @@
 //! Calls that wait take turns on it, so a reply's read-only calls overlap. A VM that breaks a limit is dropped, and
 //! the context's next call starts another.
 
-use std::pin::pin;
 use std::sync::{Arc, Mutex};
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use futures::StreamExt;
 use futures::channel::{mpsc, oneshot};
@@ -19,6 +18,8 @@ use super::vm::Vm;
 use crate::plugin::{Error, Host};
 use crate::problem::Problem;
 
+/// Most hooks are over sooner than a sleeping thread can be woken, so a caller stays awake this long.
+const SPIN: Duration = Duration::from_micros(50);
 /// How often a waiting caller looks whether its VM is stuck.
 const WATCH: Duration = Duration::from_millis(500);
 
@@ -61,10 +62,16 @@ impl Callback {
         let runner = host.local::<Slot>().runner(&self.program)?;
         let call = Call::new(Some(host.clone()));
         let _abandon = call.abandoned.clone().drop_guard();
-        let (reply, result) = oneshot::channel();
+        let (reply, mut result) = oneshot::channel();
         let request = Request { position: self.position, argument, call, reply };
         runner.requests.unbounded_send(request).map_err(|_| CRASHED)?;
-        let mut result = pin!(result);
+        let began = Instant::now();
+        while began.elapsed() < SPIN {
+            if let Some(result) = result.try_recv().map_err(|_| CRASHED)? {
+                return Ok(result?);
+            }
+            std::hint::spin_loop();
+        }
         loop {
             match tokio::time::timeout(WATCH, &mut result).await {
                 Ok(result) => return Ok(result.map_err(|_| CRASHED)??),
@@ -83,6 +90,12 @@ struct Request {
     argument: Value,
     call: Arc<Call>,
     reply: oneshot::Sender<Result<[Value; 2], String>>,
+}
+
+/// Lets `other` call into the VM of `host`.
+pub fn share(host: &Host, other: &Host) {
+    let runner = lock(&host.local::<Slot>().0).clone();
+    *lock(&other.local::<Slot>().0) = runner;
 }
 
 /// Where a context keeps its VM.

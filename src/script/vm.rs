@@ -8,11 +8,11 @@ use mlua::chunk::{ChunkMode, Compiler};
 use mlua::{Error, FromLuaMulti, Function, IntoLuaMulti, Lua, LuaOptions, MultiValue, StdLib, Table, VmState};
 use serde_json::Value;
 
-use super::api;
 use super::meter::{self, Call, Meter};
 use super::program::Program;
 use super::register::{self, Registry};
 use super::value::Json;
+use super::{api, testing};
 use crate::plugin::{self, Host};
 
 /// The line between an error's message and its frames.
@@ -20,8 +20,9 @@ pub const TRACEBACK: &str = "stack traceback:";
 /// What nac's own Lua is called in tracebacks, from which its frames are left out.
 const OWN: &str = "=[nac]";
 
-static PRELUDE: LazyLock<mlua::Result<Vec<u8>>> =
-    LazyLock::new(|| Compiler::new().compile(include_str!("prelude.lua")));
+type Bytecode = LazyLock<mlua::Result<Vec<u8>>>;
+static PRELUDE: Bytecode = LazyLock::new(|| Compiler::new().compile(include_str!("prelude.lua")));
+static TESTING: Bytecode = LazyLock::new(|| Compiler::new().compile(include_str!("testing.lua")));
 
 /// A VM in which the scripts have run.
 pub struct Vm {
@@ -55,11 +56,20 @@ impl Vm {
         register::install(&natives, program, &registry)?;
         api::install(&natives, program)?;
 
-        let prelude = lua.load(PRELUDE.as_deref().map_err(Error::clone)?).set_name(OWN).set_mode(ChunkMode::Binary);
-        let (run_scripts, enter): (Function, Function) =
-            prelude.call((natives.table, api::constants(&lua, program)?))?;
+        let own = |bytecode: &mlua::Result<Vec<u8>>| {
+            lua.load(bytecode.as_deref().map_err(Error::clone)?)
+                .set_name(OWN)
+                .set_mode(ChunkMode::Binary)
+                .into_function()
+        };
+        let testing = program.stage.as_ref().map(|stage| {
+            testing::install(&natives, program, &registry, stage)?;
+            own(&TESTING)
+        });
+        let arguments = (&natives.table, api::constants(&lua, program)?, testing.transpose()?);
+        let (run_scripts, enter): (Function, Function) = own(&PRELUDE)?.call(arguments)?;
         run_scripts.call::<()>(program.scripts.as_slice())?;
-        Ok(Self { registry, meter: meter.clone(), enter, _lua: lua })
+        Ok(Self { registry, meter: meter.clone(), enter, _lua: lua.clone() })
     }
 
     /// Calls the function at `position` in the registry, and gives its first two results.

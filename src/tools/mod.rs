@@ -1,6 +1,7 @@
 //! The tools that nac brings. They act only through a worker's executor, as any plugin's tool would.
 
 mod files;
+pub mod mcp;
 mod process;
 mod processes;
 mod search;
