@@ -45,7 +45,7 @@ impl Launcher {
 
     /// What this machine's kernel is too old to guard, each as a sentence for the user.
     pub fn gaps(&self) -> Result<Vec<&'static str>, Error> {
-        let confined_here = self.policy.confine && *self.target == Target::Local && !self.in_process();
+        let confined_here = self.policy.confine && self.target.is_local() && !self.in_process();
         if confined_here { server::gaps() } else { Ok(Vec::new()) }
     }
 
@@ -92,7 +92,7 @@ impl Launcher {
     }
 
     pub(super) fn in_process(&self) -> bool {
-        *self.program == Program::InProcess && *self.target == Target::Local
+        *self.program == Program::InProcess && self.target.is_local()
     }
 
     /// The policy as an executor on this machine is told it.

@@ -217,6 +217,8 @@ pub struct Seen {
     /// Whether there was more new output than is sent, which then begins with a margin.
     pub cut: bool,
     pub log: PathBuf,
+    /// As in [`Exit`].
+    pub advice: Option<String>,
 }
 
 /// How a background program is doing.

@@ -140,6 +140,11 @@ pub(super) struct Start {
 }
 
 impl Target {
+    /// Whether it is this machine, which no entry in a config stands for.
+    pub fn is_local(&self) -> bool {
+        *self == Self::Local
+    }
+
     /// Its own workspace, unless it works in this machine's.
     pub fn workspace(&self) -> Option<&Path> {
         match self {

@@ -146,6 +146,10 @@ impl Tool for Process {
         } else if seen.cut {
             text = format!("[earlier output is in {}]\n{text}", seen.log.display());
         }
+        if let Some(advice) = &seen.advice {
+            host.services().log(advice);
+            text = noted(text, &format!("nac: {advice}"));
+        }
         let waited = waits && !seen.matched && seen.state == State::Running;
         let why = match (seen.matched, waited) {
             (true, _) => "; the pattern matched".into(),

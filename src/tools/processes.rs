@@ -41,6 +41,7 @@ pub struct Kept {
     /// Its command line.
     pub command: String,
     /// Where it runs.
+    #[serde(default, skip_serializing_if = "Target::is_local")]
     pub target: Target,
     /// Whether that is an allocation or a container that ends when it does.
     #[serde(default)]
@@ -54,11 +55,12 @@ pub struct Kept {
 impl Kept {
     /// How it is doing, if it is on this machine.
     pub fn state(&self) -> Option<State> {
-        (self.target == Target::Local).then(|| process_state(&self.spool))
+        self.target.is_local().then(|| process_state(&self.spool))
     }
 
     pub(super) async fn watch(&self, executor: &Executor, watch: Watch) -> Result<(Seen, Vec<u8>), Error> {
-        let gone = Seen { state: State::Gone, matched: false, end: watch.from, cut: false, log: PathBuf::new() };
+        let gone =
+            Seen { state: State::Gone, matched: false, end: watch.from, cut: false, log: PathBuf::new(), advice: None };
         let seen = executor.call(Request::Watch(watch), &[]).await;
         seen.or_else(|error| if self.has_vanished(&error) { Ok((gone, Vec::new())) } else { Err(error) })
     }
@@ -139,7 +141,7 @@ impl Processes {
     ) -> Result<Vec<String>, Error> {
         let stop = async |kept: Kept| {
             // Here it takes no process, nor a workspace, which may be gone.
-            let here = (kept.target == Target::Local).then(|| (Program::InProcess, "/".into()));
+            let here = kept.target.is_local().then(|| (Program::InProcess, "/".into()));
             let (program, workspace) = here.unwrap_or_else(|| (program.clone(), kept.workspace.clone()));
             let policy = Policy { workspace, env: env.clone(), ..Policy::default() };
             let executor = Launcher::new(program, kept.target.clone(), policy).executor(&kept.name, None);

@@ -17,6 +17,7 @@ use std::time::{Duration, Instant};
 use rustix::fs::{CWD, FileType, Mode, OFlags};
 use rustix::process::{Pid, Signal};
 
+use super::place::Place;
 use super::run::{cannot_run, prepare, ready};
 use super::{Asked, Server, linux, lock};
 use crate::executor::protocol::{MARGIN, Seen, State, Watch};
@@ -193,7 +194,7 @@ pub fn discard(spool: &Path) {
 }
 
 /// Waits as `watch` says, and gives the end of the output that is new.
-pub fn watch(watch: &Watch, asked: &Asked) -> Result<(Seen, Vec<u8>), Error> {
+pub fn watch(place: &Place, watch: &Watch, asked: &Asked) -> Result<(Seen, Vec<u8>), Error> {
     let pattern =
         watch.pattern.as_ref().map(|it| regex::bytes::RegexBuilder::new(it).multi_line(true).crlf(true).build());
     let pattern = pattern.transpose().map_err(|error| Error::Failed(format!("bad pattern: {error}")))?;
@@ -221,14 +222,14 @@ pub fn watch(watch: &Watch, asked: &Asked) -> Result<(Seen, Vec<u8>), Error> {
         let quiet = watch.until_quiet && grew.is_some_and(|since| since.elapsed() >= QUIET);
         let left = watch.timeout.saturating_sub(began.elapsed());
         let pause = (began.elapsed() / 8).clamp(Duration::from_millis(2), Duration::from_millis(250)).min(left);
-        let cancelled = || ready(&[asked.cancelled.as_fd()], pause).is_ok_and(|ready| ready[0]);
-        if state != State::Running || matched || quiet || left.is_zero() || cancelled() {
+        if state != State::Running || matched || quiet || left.is_zero() || asked.is_cancelled(pause) {
             break state;
         }
     };
     let from = watch.from.max(end.saturating_sub((watch.keep + MARGIN) as u64));
-    let log = watch.spool.join(OUTPUT);
-    Ok((Seen { state, matched, end, cut: from > watch.from, log }, read(from, end)))
+    let (log, output) = (watch.spool.join(OUTPUT), read(from, end));
+    let advice = place.advice(&output, matches!(state, State::Exited(1..)));
+    Ok((Seen { state, matched, end, cut: from > watch.from, log, advice }, output))
 }
 
 /// Commands can write in a spool, so opening its files must neither wait nor follow a link.

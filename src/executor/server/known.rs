@@ -3,6 +3,8 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use bstr::ByteSlice;
+
 use super::paths::{resolve, which};
 use super::place::Place;
 
@@ -16,11 +18,15 @@ const CREDENTIALS: &str = "
     $XDG_CONFIG_HOME/gh $XDG_CONFIG_HOME/glab-cli $XDG_CONFIG_HOME/gcloud $XDG_CONFIG_HOME/op $XDG_CONFIG_HOME/rclone
     $XDG_CONFIG_HOME/sops $XDG_CONFIG_HOME/git/credentials $XDG_CONFIG_HOME/containers/auth.json
     $XDG_CONFIG_HOME/google-chrome $XDG_CONFIG_HOME/chromium $XDG_DATA_HOME/keyrings
-    $XDG_CONFIG_HOME/nac $XDG_STATE_HOME/nac /etc/shadow /etc/shadow- /etc/ssl/private";
+    $XDG_CONFIG_HOME/nac $XDG_STATE_HOME/nac /run/secrets";
 
 /// Settings that tools need, and that are hidden only if they hold one of these.
 const MIXED: &[(&str, &[&str])] =
     &[("~/.npmrc", &["_auth", "_password"]), ("~/.yarnrc.yml", &["npmAuth"]), ("~/.m2/settings.xml", &["<password>"])];
+
+/// Where people export their keys. These are hidden if they name a variable that is withheld.
+const PROFILES: &str = "
+    ~/.profile ~/.bashrc ~/.bash_profile ~/.zshrc ~/.zshenv ~/.zprofile ~/.env $XDG_CONFIG_HOME/fish/config.fish";
 
 /// What each program downloads or compiles for later. Its binaries and settings, which run outside, are not here.
 const CACHES: &[(&str, &str)] = &[
@@ -60,11 +66,15 @@ const ROOTS: &[(&str, &str)] = &[
 const DEVICES: &str = "null zero full random urandom tty ptmx pts dri kfd dxg accel infiniband";
 
 pub fn credentials(place: &Place) -> Vec<PathBuf> {
-    let mixed = MIXED.iter().flat_map(|(file, marks)| {
-        let secret = |text: String| marks.iter().any(|mark| text.contains(mark));
-        expand(place, file).filter(move |path| path.is_file() && fs::read_to_string(path).is_ok_and(secret))
-    });
-    expand(place, CREDENTIALS).chain(mixed).collect()
+    let holding = |files: &str, marks: &[&str]| -> Vec<PathBuf> {
+        let secret = |content: Vec<u8>| marks.iter().any(|mark| content.contains_str(mark));
+        expand(place, files)
+            .filter(|path| !marks.is_empty() && path.is_file() && fs::read(path).is_ok_and(secret))
+            .collect()
+    };
+    let withheld: Vec<_> = place.withheld.iter().map(String::as_str).collect();
+    let mixed = MIXED.iter().flat_map(|(file, marks)| holding(file, marks));
+    expand(place, CREDENTIALS).chain(mixed).chain(holding(PROFILES, &withheld)).collect()
 }
 
 /// The caches that exist. Those of installed programs are made now, since nothing can be made beside them later.

@@ -24,6 +24,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread;
+use std::time::Duration;
 
 pub(crate) use background::state as process_state;
 pub(super) use known::git as git_folders;
@@ -74,6 +75,7 @@ pub(super) fn entered() -> bool {
 fn serve_process() -> io::Result<()> {
     // Away from the terminal, commands cannot type into it, and Ctrl-C leaves the cleaning up to us.
     let _ = rustix::process::setsid();
+    linux::withhold_descriptors();
     let mut signals = signal_hook::iterator::Signals::new([SIGCHLD, SIGHUP, SIGINT, SIGTERM])?;
     let input = BufReader::new(File::from(io::stdin().as_fd().try_clone_to_owned()?));
     let output = File::from(io::stdout().as_fd().try_clone_to_owned()?);
@@ -133,6 +135,13 @@ struct Asked {
     body: Vec<u8>,
     /// Becomes readable when the owner no longer wants the answer.
     cancelled: PipeReader,
+}
+
+impl Asked {
+    /// Whether the owner loses interest within `patience`.
+    fn is_cancelled(&self, patience: Duration) -> bool {
+        run::ready(&[self.cancelled.as_fd()], patience).is_ok_and(|ready| ready[0])
+    }
 }
 
 impl Server {
@@ -208,8 +217,10 @@ impl Server {
             Request::Locate { path } => done(place.name(&files.writable(place, &path)?)),
             Request::Write { path } => done(files.write(place, &path, &asked.body)?),
             Request::Edit { path, edits } => done(files.edit(place, &path, &edits)?),
-            Request::Glob { pattern, under, limit } => done(search::glob(place, &pattern, under.as_deref(), limit)?),
-            Request::Grep(search) => done(search::grep(place, &search)?),
+            Request::Glob { pattern, under, limit } => {
+                done(search::glob(place, &pattern, under.as_deref(), limit, &asked)?)
+            }
+            Request::Grep(search) => done(search::grep(place, &search, &asked)?),
             Request::Scan(scan) => {
                 done(lock(&self.scanner).scan(scan).map_err(|error| place.failure("scan", ".", &error))?)
             }
@@ -222,7 +233,7 @@ impl Server {
             Request::Start { command, pty } => done(background::start(self, &command, pty)?),
             Request::Keep => done(self.background.keep()),
             Request::Send => done(self.background.send(asked.body)?),
-            Request::Watch(watch) => with_body(background::watch(&watch, &asked)?),
+            Request::Watch(watch) => with_body(background::watch(place, &watch, &asked)?),
             Request::Stop { spool } => done(background::stop(&spool)?),
             Request::Discard { spool } => done(background::discard(&spool)),
             Request::Instructions => done(instructions(&place.workspace)),

@@ -156,7 +156,7 @@ fn tap<'a>(place: &'a Place, command: &Command, process: &mut process::Command) 
     process.stdout(writer).stderr(errors);
     let tap = |pipe| {
         let capture = Capture::new(command.keep, command.logged.then_some(place));
-        Tap { pipe: Some(pipe), capture, buffer: vec![0; 4096] }
+        Tap { pipe: Some(pipe), capture, buffer: vec![0; 4096], wide: false }
     };
     Ok([stdout].into_iter().chain(stderr).map(tap).collect())
 }
@@ -203,6 +203,7 @@ struct Tap<'a> {
     pipe: Option<PipeReader>,
     capture: Capture<'a>,
     buffer: Vec<u8>,
+    wide: bool,
 }
 
 impl<'a> Tap<'a> {
@@ -212,7 +213,11 @@ impl<'a> Tap<'a> {
         let before = self.capture.total;
         self.capture.push(&self.buffer[..count]);
         if before < FLOOD && self.capture.total >= FLOOD {
-            linux::widen(&*pipe);
+            self.wide = linux::widen(&*pipe);
+        }
+        if self.wide && count < self.buffer.len() {
+            // Letting the pipe fill spares the command from waking this thread at each of its writes.
+            thread::sleep(Duration::from_micros(200));
         }
         if count == self.buffer.len() && count < 128 << 10 {
             self.buffer.resize(count * 2, 0);

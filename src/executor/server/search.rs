@@ -3,32 +3,40 @@
 use std::collections::BinaryHeap;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
+use std::time::Duration;
 
 use globset::GlobBuilder;
 use grep_regex::RegexMatcherBuilder;
 use grep_searcher::{BinaryDetection, SearcherBuilder, sinks};
 use ignore::{WalkBuilder, WalkState};
 
-use super::lock;
 use super::paths::resolve;
 use super::place::Place;
+use super::{Asked, lock};
 use crate::executor::Error;
-use crate::executor::protocol::{Found, Match, Search};
+use crate::executor::protocol::{Found, LARGEST, Match, Search};
 
-pub fn glob(place: &Place, pattern: &str, under: Option<&str>, limit: usize) -> Result<Found<String>, Error> {
+pub fn glob(
+    place: &Place,
+    pattern: &str,
+    under: Option<&str>,
+    limit: usize,
+    asked: &Asked,
+) -> Result<Found<String>, Error> {
     let first = First::new(limit);
-    Scope::new(place, under, Some(pattern))?.walk(|| |path: &Path| first.add(place.name(path)));
+    Scope::new(place, under, Some(pattern))?.walk(asked, || |path: &Path| first.add(place.name(path)));
     Ok(first.finish())
 }
 
-pub fn grep(place: &Place, search: &Search) -> Result<Found<Match>, Error> {
+pub fn grep(place: &Place, search: &Search, asked: &Asked) -> Result<Found<Match>, Error> {
     let matcher =
         RegexMatcherBuilder::new().multi_line(true).crlf(true).line_terminator(Some(b'\n')).build(&search.pattern);
     let invalid = |error| Error::Failed(format!("bad pattern; escape `( [ {{ . * + ?` with a backslash. {error}"));
     let matcher = matcher.map_err(invalid)?;
     let first = &First::new(search.limit);
-    Scope::new(place, search.under.as_deref(), search.glob.as_deref())?.walk(|| {
-        let mut searcher = SearcherBuilder::new().binary_detection(BinaryDetection::quit(0)).build();
+    Scope::new(place, search.under.as_deref(), search.glob.as_deref())?.walk(asked, || {
+        let mut searcher =
+            SearcherBuilder::new().heap_limit(Some(LARGEST)).binary_detection(BinaryDetection::quit(0)).build();
         // A matcher's scratch space is only quick for one thread.
         let matcher = matcher.clone();
         move |path: &Path| {
@@ -78,7 +86,7 @@ impl Scope {
     }
 
     /// Visits each file, on several threads that each get a visitor of their own.
-    fn walk<V: FnMut(&Path) + Send>(&self, visitor: impl Fn() -> V) {
+    fn walk<V: FnMut(&Path) + Send>(&self, asked: &Asked, visitor: impl Fn() -> V) {
         let base = if self.root.is_file() { self.root.parent().unwrap_or(&self.root) } else { &self.root };
         let wanted = |path: &Path| {
             self.pattern.as_ref().is_none_or(|pattern| pattern.is_match(path.strip_prefix(base).unwrap_or(path)))
@@ -90,11 +98,19 @@ impl Scope {
         walk.build_parallel().run(|| {
             let mut visit = visitor();
             Box::new(move |entry| {
-                if let Ok(entry) = entry
-                    && entry.file_type().is_some_and(|it| it.is_file() || (it.is_symlink() && entry.path().is_file()))
-                    && wanted(entry.path())
-                {
-                    visit(entry.path());
+                let Some((kind, entry)) = entry.ok().and_then(|entry| Some((entry.file_type()?, entry))) else {
+                    return WalkState::Continue;
+                };
+                let path = entry.path();
+                if kind.is_dir() && asked.is_cancelled(Duration::ZERO) {
+                    return WalkState::Quit;
+                }
+                // Some of the kernel's files never end.
+                if kind.is_dir() && ["/proc", "/sys"].map(Path::new).contains(&path) {
+                    return WalkState::Skip;
+                }
+                if (kind.is_file() || (kind.is_symlink() && path.is_file())) && wanted(path) {
+                    visit(path);
                 }
                 WalkState::Continue
             })

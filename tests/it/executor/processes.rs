@@ -61,7 +61,7 @@ async fn stopping_asks_first_and_leaves_nothing() {
 async fn a_kept_process_outlives_the_run_and_is_found_again() {
     let mut site = Site::new();
     let record = site.path("../state/processes");
-    let command = "echo $$ > id; mkfifo go; echo begun; cat go; exec sleep 1000";
+    let command = "echo $$ > id; mkfifo go; echo begun; cat go; while [ -e id ]; do sleep .1; done";
     let start = json!({"action": "start", "name": "runs/1", "command": command, "keep": true, "pattern": "begun"});
     site.worker().ok("process", start).await;
     site.processes.close().await;

@@ -10,7 +10,9 @@ const GIT: &str = "git -c user.name=t -c user.email=t@example.com";
 #[tokio::test]
 async fn state_and_credentials_are_hidden_until_the_job_says_otherwise() {
     let mut site = Site::new();
-    let hidden = ["../state/journal", "../home/.ssh/id", "../home/.cargo/credentials.toml", "../home/.npmrc"];
+    let hidden =
+        ["../state/journal", "../home/.ssh/id", "../home/.cargo/credentials.toml", "../home/.npmrc", "../home/.zshrc"];
+    site.policy.env.insert("authToken".into(), "private".into());
     for path in hidden {
         site.put(path, "_authToken=private");
     }

@@ -29,6 +29,13 @@ async fn banners_and_stray_errors_do_no_harm() {
 }
 
 #[tokio::test]
+async fn files_that_the_owner_had_open_do_not_reach_commands() {
+    let site = Site::new();
+    let script = format!("exec '{}' executor 7> {:?}", env!("CARGO_BIN_EXE_nac"), site.path("../state/open"));
+    has(&site.worker_of(through(&site, &script)).shell("echo x >&7").await, "Bad file descriptor");
+}
+
+#[tokio::test]
 async fn a_failure_to_start_says_why() {
     let mut site = Site::new();
     has(&failure(through(&site, "echo 'nac executor speaks 0.0.1'")).await, "it is nac 0.0.1 and this is nac ");

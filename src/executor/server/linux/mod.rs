@@ -15,9 +15,15 @@ pub fn own_binary() -> &'static Path {
     Path::new("/proc/self/exe")
 }
 
+/// Keeps descriptors that the owner inherited from reaching commands, since an open file is past every rule.
+pub fn withhold_descriptors() {
+    // SAFETY: this closes nothing; it only marks descriptors to be closed by a later exec.
+    unsafe { libc::syscall(libc::SYS_close_range, 3, libc::c_uint::MAX, libc::CLOSE_RANGE_CLOEXEC) };
+}
+
 /// Lets a pipe hold more, so that a flood takes fewer turns. The kernel rations this, so it is not for every pipe.
-pub fn widen(pipe: impl AsFd) {
-    let _ = rustix::pipe::fcntl_setpipe_size(pipe, 1 << 20);
+pub fn widen(pipe: impl AsFd) -> bool {
+    rustix::pipe::fcntl_setpipe_size(pipe, 1 << 20).is_ok()
 }
 
 /// Gives the disk space of a file's first `length` bytes back, leaving every offset as it is.
