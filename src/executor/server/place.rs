@@ -8,7 +8,7 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
 use super::linux;
-use super::paths::{resolve, which};
+use super::paths::resolve;
 use super::reach::{Access, Reach};
 use crate::executor::Error;
 use crate::executor::protocol::Setup;
@@ -65,10 +65,6 @@ impl Place {
             place.reach = Some(reach);
         }
         Ok(place)
-    }
-
-    pub fn shell(&self) -> PathBuf {
-        which("bash", &self.env).unwrap_or_else(|| "/bin/sh".into())
     }
 
     /// A path as a model or a job gives it, made absolute.

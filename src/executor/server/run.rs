@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::{self, BufReader, PipeReader, Read, Seek, Write};
 use std::os::fd::AsFd;
 use std::os::unix::process::CommandExt;
+use std::path::Path;
 use std::process::{self, Child, Stdio};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -100,9 +101,13 @@ pub fn prepare(place: &Place, command: &Command) -> Result<process::Command, Err
     let mut process;
     match (&command.line, command.words.split_first()) {
         (Some(line), _) => {
-            let shell = place.shell();
-            process = process::Command::new(&shell);
-            process.arg0(shell.file_name().unwrap_or_default()).arg("-c").arg(line);
+            let bash = which("bash", &env);
+            process = process::Command::new(bash.as_deref().unwrap_or(Path::new("/bin/sh")));
+            if bash.is_some() {
+                // In an SSH session bash would read `~/.bashrc`, and set the withheld variables again.
+                process.arg0("bash").arg("--norc");
+            }
+            process.arg("-c").arg(line);
         }
         (None, Some((name, arguments))) => {
             let program = if name.contains('/') { Some(dir.join(name)) } else { which(name, &env) };

@@ -77,6 +77,23 @@ async fn an_edit_changes_no_other_byte() {
 }
 
 #[tokio::test]
+async fn an_edit_of_any_span_with_any_line_ends_keeps_all_around_it() {
+    let site = Site::new();
+    let worker = site.worker();
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut text = || (0..random.usize(..6)).map(|_| ["a", "é", "\n", "\r\n"][random.usize(..4)]).collect::<String>();
+    let plain = |text: &str| text.replace("\r\n", "\n");
+    for _ in 0..300 {
+        let (before, old, new, after) = (text(), format!("{}@{}", text(), text()), plain(&text()), text());
+        site.put("file", format!("{before}{old}{after}"));
+        worker.ok("edit", edit("file", &plain(&old), &new)).await;
+        let result = site.get("file");
+        let middle = result.strip_prefix(&before).and_then(|rest| rest.strip_suffix(&after));
+        assert_eq!(middle.map(plain), Some(new), "{before:?} {old:?} {after:?} became {result:?}");
+    }
+}
+
+#[tokio::test]
 async fn a_failed_edit_changes_nothing_and_shows_the_way() {
     let site = Site::new();
     let code = "fn one() {\n    let total = price * count;\n}\nfn two() {\n}\n";

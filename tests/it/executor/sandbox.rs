@@ -117,6 +117,8 @@ async fn secrets_are_withheld_unless_the_job_names_them() {
     site.policy.env.extend(variables.map(|(name, value)| (name.into(), value.into())));
     let git = [("GIT_CONFIG_COUNT", "1"), ("GIT_CONFIG_KEY_0", "user.name"), ("GIT_CONFIG_VALUE_0", "t")];
     site.policy.env.extend(git.map(|(name, value)| (name.into(), value.into())));
+    site.policy.env.insert("SSH_CLIENT".into(), "over ssh".into());
+    site.put("../home/.bashrc", "export MY_API_KEY=one");
     site.policy.withheld = vec!["ODD_NAME".into()];
     site.policy.sandbox.env = vec!["HF_TOKEN".into()];
     site.policy.set.insert("NAC_PARAM_KEY".into(), "set".into());
