@@ -8,6 +8,7 @@
 
 mod client;
 mod command;
+mod connect;
 mod error;
 mod instructions;
 mod launcher;
@@ -22,10 +23,10 @@ mod target;
 
 pub use client::Executor;
 pub use command::{Command, Output};
+pub(crate) use connect::Attached;
 pub use error::Error;
 pub use instructions::instructions;
 pub use launcher::{Launcher, Program};
-pub(crate) use link::Attached;
 pub(crate) use observer::Underway;
 pub use observer::{Effect, Observer};
 pub use policy::Policy;
