@@ -231,11 +231,17 @@ impl Server {
                 done(put.map_err(|error| place.failure("write", name.as_ref(), &error))?)
             }
             Request::Start { command, pty } => done(background::start(self, &command, pty)?),
-            Request::Keep => done(self.background.keep()),
+            Request::Keep => {
+                self.background.keep();
+                done(())
+            }
             Request::Send => done(self.background.send(asked.body)?),
             Request::Watch(watch) => with_body(background::watch(place, &watch, &asked)?),
             Request::Stop { spool } => done(background::stop(&spool)?),
-            Request::Discard { spool } => done(background::discard(&spool)),
+            Request::Discard { spool } => {
+                background::discard(&spool);
+                done(())
+            }
             Request::Instructions => done(instructions(&place.workspace)),
         }
     }
