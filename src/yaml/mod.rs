@@ -4,6 +4,7 @@
 //! read here forgives the same things: one item where a list is expected, `yes` and `no`, a number meant as text, a
 //! key left empty, and keys in another letter case or with `-` for `_`.
 
+mod inspect;
 mod tree;
 mod typed;
 
@@ -14,8 +15,9 @@ use std::path::{Path, PathBuf};
 use serde::de::DeserializeOwned;
 
 use crate::problem::Problem;
+pub(crate) use inspect::{At, Literal, Shape};
 pub(crate) use tree::Position;
-pub(crate) use typed::{At, Shape, boolean};
+pub(crate) use typed::boolean;
 
 /// The most bytes in any YAML file. Recordings of long runs are the largest.
 const LARGEST: usize = 64 << 20;

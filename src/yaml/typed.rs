@@ -1,11 +1,11 @@
 //! Takes typed values from the tree, forgiving what can mean only one thing, and blaming a node for what cannot.
 
 use std::fmt;
-use std::marker::PhantomData;
 
 use serde::de::value::{MapAccessDeserializer, MapDeserializer, SeqDeserializer, StrDeserializer};
-use serde::de::{self, Deserialize, DeserializeOwned, Deserializer, IntoDeserializer, SeqAccess, Unexpected, Visitor};
+use serde::de::{self, DeserializeOwned, Deserializer, IntoDeserializer, Unexpected, Visitor};
 
+use super::inspect::INSPECT;
 use super::tree::{Kind, Node, Position};
 use crate::text;
 
@@ -65,7 +65,8 @@ impl de::Error for Fault {
     }
 
     fn unknown_field(key: &str, known: &'static [&'static str]) -> Self {
-        let sentence = key.contains(' ') && text::nearest(key, known.iter().copied()).is_none();
+        let sentence = key.contains(' ')
+            || (key.starts_with(char::is_uppercase) && text::nearest(key, known.iter().copied()).is_none());
         let help = if sentence { QUOTE.into() } else { text::suggest(key, known.iter().copied()) };
         Self::new(format!("unknown key `{}`", text::preview(key, 60)), help)
     }
@@ -80,56 +81,6 @@ impl de::Error for Fault {
 
     fn duplicate_field(key: &'static str) -> Self {
         Self::new(format!("`{key}` is given twice"), "keep one, or join the two".into())
-    }
-}
-
-/// The name under which a node offers its position, whether it is a map, and then itself.
-const INSPECT: &str = "$inspect";
-
-/// A value with its position, so that a fault found in it later can be shown at its line.
-#[derive(Debug, Clone, Default)]
-pub(crate) struct At<T> {
-    pub value: T,
-    pub position: Position,
-}
-
-/// A value read as one type if it is a map, and as another if it is not. Unlike an untagged enum, it keeps errors.
-#[derive(Debug, Clone)]
-pub(crate) enum Shape<S, M> {
-    Short(S),
-    Map(M),
-}
-
-impl<'de, T: Deserialize<'de>> Deserialize<'de> for At<T> {
-    fn deserialize<D: Deserializer<'de>>(node: D) -> Result<Self, D::Error> {
-        let At { value, position } = node.deserialize_tuple_struct(INSPECT, 3, Inspect::<T, T>(PhantomData))?;
-        let (Shape::Short(value) | Shape::Map(value)) = value;
-        Ok(Self { value, position })
-    }
-}
-
-impl<'de, S: Deserialize<'de>, M: Deserialize<'de>> Deserialize<'de> for Shape<S, M> {
-    fn deserialize<D: Deserializer<'de>>(node: D) -> Result<Self, D::Error> {
-        Ok(node.deserialize_tuple_struct(INSPECT, 3, Inspect(PhantomData))?.value)
-    }
-}
-
-struct Inspect<S, M>(PhantomData<(S, M)>);
-
-impl<'de, S: Deserialize<'de>, M: Deserialize<'de>> Visitor<'de> for Inspect<S, M> {
-    type Value = At<Shape<S, M>>;
-
-    fn expecting(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.write_str("a YAML value")
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(self, mut parts: A) -> Result<Self::Value, A::Error> {
-        let position = parts.next_element()?.unwrap_or_default();
-        let value = match parts.next_element::<usize>()? {
-            Some(1) => parts.next_element()?.map(Shape::Map),
-            _ => parts.next_element()?.map(Shape::Short),
-        };
-        Ok(At { position, value: value.ok_or_else(|| de::Error::invalid_length(2, &self))? })
     }
 }
 
@@ -191,9 +142,10 @@ fn visit_number<'de, V: Visitor<'de>>(number: &serde_json::Number, visitor: V) -
     }
 }
 
-/// The known name that `typed` is, give or take letter case and `-` for `_`; or else `typed`.
+/// The known name that `typed` is, give or take letter case and `-` or a space for `_`; or else `typed`.
 fn spelled<'n>(typed: &'n str, known: &[&'static str]) -> &'n str {
-    let plain = |name: &'n str| name.bytes().map(|byte| if byte == b'-' { b'_' } else { byte.to_ascii_lowercase() });
+    let plain =
+        |name: &'n str| name.bytes().map(|byte| if b"- ".contains(&byte) { b'_' } else { byte.to_ascii_lowercase() });
     known.iter().copied().find(|name| plain(name).eq(plain(typed))).unwrap_or(typed)
 }
 
@@ -302,7 +254,7 @@ impl<'de> Deserializer<'de> for Item<'_> {
     fn deserialize_tuple_struct<V: Visitor<'de>>(
         self,
         name: &'static str,
-        _: usize,
+        length: usize,
         visitor: V,
     ) -> Result<V::Value, Fault> {
         let (position, is_map) = match self {
@@ -310,7 +262,7 @@ impl<'de> Deserializer<'de> for Item<'_> {
             Self::Key(_, position) if name == INSPECT => (position, false),
             _ => return self.deserialize_any(visitor),
         };
-        self.list([Self::Number(position), Self::Number(is_map.into()), self].into_iter(), visitor)
+        self.list([Self::Number(position), Self::Number(is_map.into()), self, self].into_iter().take(length), visitor)
     }
 
     fn deserialize_ignored_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
