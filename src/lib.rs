@@ -3,6 +3,9 @@
 pub mod bundled;
 
 pub mod executor;
+mod context;
+
+mod engine;
 
 pub mod job;
 

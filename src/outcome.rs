@@ -20,6 +20,12 @@ pub struct CheckResult {
     pub passed_before: bool,
 }
 
+impl CheckResult {
+    pub(crate) fn new(name: &str, verdict: Verdict, output: &str) -> Self {
+        Self { name: name.into(), verdict, output: output.into(), millis: 0, passed_before: false }
+    }
+}
+
 /// How a criterion turned out.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

@@ -13,6 +13,22 @@ pub fn shorten(text: &str, limit: usize) -> Cow<'_, str> {
     format!("{}\n[… {} bytes left out …]\n{}", &text[..head], tail - head, &text[tail..]).into()
 }
 
+/// Fits `texts` into about `room` bytes together. Short ones stay whole; the rest are shortened to equal shares,
+/// and end with `note`.
+pub fn share(mut texts: Vec<&mut String>, mut room: usize, note: &str) {
+    const SMALLEST: usize = 120;
+    texts.sort_by_key(|text| std::cmp::Reverse(text.len()));
+    while let Some(text) = texts.pop() {
+        let share = (room / (texts.len() + 1)).max(SMALLEST);
+        if text.len() > share {
+            // `shorten` adds a note of its own.
+            let kept = share.saturating_sub(note.len() + 40).max(SMALLEST / 2);
+            *text = format!("{}\n{note}", shorten(text, kept));
+        }
+        room = room.saturating_sub(text.len());
+    }
+}
+
 /// The start of `text` as one line of at most `limit` characters.
 pub fn preview(text: &str, limit: usize) -> String {
     let mut spaced = text.split_whitespace().flat_map(|word| std::iter::once(' ').chain(word.chars())).skip(1);

@@ -101,6 +101,9 @@ pub enum Event {
         batch: u32,
         /// Its dispatches, as the hooks left them.
         dispatches: Vec<Dispatch>,
+        /// Those that a hook denied, and why. They are skipped.
+        #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+        denied: BTreeMap<String, String>,
     },
     /// A worker began; again, if its first try was interrupted.
     DispatchStarted {

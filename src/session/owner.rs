@@ -80,6 +80,11 @@ impl Owner {
         if let Err(error) = self.journal.sync().await.and(self.anchored.get_or_try_init(anchor).await) {
             self.fail(error);
         }
+        self.healthy()
+    }
+
+    /// Whether every event so far was written.
+    pub fn healthy(&self) -> Result<(), Error> {
         self.failure.get().cloned().map_or(Ok(()), Err)
     }
 

@@ -1,6 +1,6 @@
 //! What the engine knows of a session. It is a fold of the journal, so a resumed run knows just what a live one does.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 use indexmap::IndexMap;
@@ -38,7 +38,9 @@ pub(crate) struct State {
     /// Audits that passed, by their basis.
     pub audits: HashMap<String, CheckResult>,
     pub calls: u64,
+    /// Each speaker's replies: those whose work stands, and those whose work a crash would have done again.
     turns: HashMap<Speaker, usize>,
+    loose_turns: HashMap<Speaker, usize>,
 }
 
 pub(crate) struct JobChange {
@@ -58,11 +60,15 @@ pub(crate) struct Thread {
     pub endings: Vec<Ending>,
     /// The start of its latest action.
     pub action: String,
+    /// How many entries it had before its latest dispatch.
+    pub first_try: usize,
 }
 
+#[derive(Default)]
 pub(crate) struct OpenBatch {
     pub number: u32,
     pub dispatches: Vec<Dispatch>,
+    pub denied: BTreeMap<String, String>,
     /// The dispatches that are never run again.
     pub ended: HashMap<String, Ending>,
     /// The workers that are active, or were when their process died.
@@ -70,16 +76,18 @@ pub(crate) struct OpenBatch {
 }
 
 pub(crate) struct Attempt {
-    /// All but the files, which checkpoints know.
-    pub evidence: Evidence,
+    evidence: Evidence,
     started: u64,
-    turns_before: [usize; 2],
 }
 
 impl State {
     pub(super) fn apply(&mut self, record: Record) {
-        self.summary.apply(&record);
+        self.count_turns(&record.event);
         self.note_activity(&record);
+        if matches!(record.event, Event::RunStarted { .. }) && !self.carries_on() {
+            self.audits.clear();
+        }
+        self.summary.apply(&record);
         match record.event {
             Event::JobLoaded { job, changes, criteria_only } => {
                 self.job = job.into();
@@ -105,20 +113,19 @@ impl State {
                 self.deliver(delivered.unwrap_or(self.delivered));
             }
             Event::Planned { text } => self.plan = text,
-            Event::BatchStarted { batch: number, dispatches } => {
+            Event::BatchStarted { batch: number, dispatches, denied } => {
                 for dispatch in &dispatches {
-                    self.threads.entry(dispatch.name.clone()).or_default().action = text::preview(&dispatch.action, 80);
+                    let thread = self.threads.entry(dispatch.name.clone()).or_default();
+                    (thread.action, thread.first_try) = (text::preview(&dispatch.action, 80), thread.endings.len());
                 }
-                self.batch = Some(OpenBatch { number, dispatches, ended: HashMap::new(), active: HashMap::new() });
+                self.batch = Some(OpenBatch { number, dispatches, denied, ..OpenBatch::default() });
             }
             Event::DispatchStarted { thread } => {
-                let turns_before = speakers(&thread).map(|speaker| self.turn(&speaker));
-                let attempt = Attempt { evidence: Evidence::default(), started: record.at, turns_before };
+                let attempt = Attempt { evidence: Evidence::default(), started: record.at };
                 self.batch.as_mut().map(|batch| batch.active.insert(thread, attempt));
             }
             Event::DispatchEnded { entry } => self.end_dispatch(entry.thread, entry.ending),
             Event::CallStarted { call, .. } => self.calls = self.calls.max(call),
-            Event::CallEnded { speaker, spent: Some(_), .. } => *self.turns.entry(speaker).or_default() += 1,
             Event::Checked { baseline, result, basis } if result.verdict == Verdict::Passed => {
                 if baseline {
                     self.passed_before.insert(result.name);
@@ -133,7 +140,13 @@ impl State {
 
     /// How many replies `speaker` has had, not counting those of interrupted workers.
     pub fn turn(&self, speaker: &Speaker) -> usize {
-        self.turns.get(speaker).copied().unwrap_or_default()
+        [&self.turns, &self.loose_turns].iter().filter_map(|turns| turns.get(speaker)).sum()
+    }
+
+    /// What the active worker of `thread` has done, but for the files, which checkpoints know.
+    pub fn evidence(&self, thread: &str) -> Evidence {
+        let attempt = self.batch.as_ref().and_then(|batch| batch.active.get(thread));
+        attempt.map(|attempt| attempt.evidence.clone()).unwrap_or_default()
     }
 
     /// How many entries `thread` has.
@@ -144,6 +157,40 @@ impl State {
     /// What [`State::delivered`] would be if the orchestrator were told everything now.
     pub fn deliverable(&self) -> Delivered {
         Delivered { messages: self.messages.len(), changes: self.changes.len() }
+    }
+
+    /// The changes to the job that the orchestrator has not been told of.
+    pub fn new_changes(&self) -> &[JobChange] {
+        self.changes.get(self.delivered.changes..).unwrap_or_default()
+    }
+
+    /// The user's messages that the orchestrator has not been given.
+    pub fn new_messages(&self) -> &[String] {
+        self.messages.get(self.delivered.messages..).unwrap_or_default()
+    }
+
+    /// Whether the next run takes up a check that was cut short, or comes only from an edit of the criteria.
+    fn carries_on(&self) -> bool {
+        !matches!(self.summary.status, Status::Accepted | Status::NotAccepted) || !self.new_changes().is_empty()
+    }
+
+    fn count_turns(&mut self, event: &Event) {
+        let standing = match event {
+            Event::RunStarted { .. } => return self.loose_turns.clear(),
+            Event::CallEnded { speaker, spent: Some(_), .. } => {
+                return *self.loose_turns.entry(speaker.clone()).or_default() += 1;
+            }
+            Event::Said { .. } => vec![Speaker::Orchestrator, Speaker::Ask(String::new())],
+            Event::ContextOpened { .. } => vec![Speaker::Compaction],
+            Event::Checked { result, .. } => vec![Speaker::Auditor(result.name.clone())],
+            Event::DispatchEnded { entry } if entry.ending != Ending::Interrupted => {
+                vec![Speaker::Worker(entry.thread.clone()), Speaker::Ask(entry.thread.clone())]
+            }
+            _ => return,
+        };
+        for (speaker, turns) in standing.iter().filter_map(|speaker| self.loose_turns.remove_entry(speaker)) {
+            *self.turns.entry(speaker).or_default() += turns;
+        }
     }
 
     fn deliver(&mut self, delivered: Delivered) {
@@ -175,15 +222,9 @@ impl State {
     fn end_dispatch(&mut self, thread: String, ending: Ending) {
         self.threads.entry(thread.clone()).or_default().endings.push(ending);
         let Some(batch) = &mut self.batch else { return };
-        let attempt = batch.active.remove(&thread);
+        batch.active.remove(&thread);
         if ending != Ending::Interrupted {
             batch.ended.insert(thread, ending);
-        } else if let Some(attempt) = attempt {
-            self.turns.extend(speakers(&thread).into_iter().zip(attempt.turns_before));
         }
     }
-}
-
-fn speakers(thread: &str) -> [Speaker; 2] {
-    [Speaker::Worker(thread.into()), Speaker::Ask(thread.into())]
 }

@@ -158,7 +158,7 @@ impl View {
             Event::CallStarted { speaker: Speaker::Orchestrator, .. } => self.step = "planning".into(),
             Event::CallStarted { speaker: Speaker::Compaction, .. } => self.step = "compacting".into(),
             Event::CheckStarted { name } => self.step = format!("checking {name}"),
-            Event::BatchStarted { batch, dispatches } => {
+            Event::BatchStarted { batch, dispatches, .. } => {
                 let work = |dispatch: &Dispatch| Work { dispatch: dispatch.clone(), ..Work::default() };
                 let work = dispatches.iter().map(|dispatch| (dispatch.name.clone(), work(dispatch))).collect();
                 self.batches.push(Batch { number: *batch, started: *at, work });

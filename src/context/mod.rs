@@ -1,0 +1,9 @@
+//! What models are told: prompts, skills, and the episodes woven into a worker's context.
+
+mod prompts;
+mod skills;
+mod weave;
+
+pub(crate) use prompts::Prompts;
+pub(crate) use skills::Skills;
+pub(crate) use weave::{page, show, weave};

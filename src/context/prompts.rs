@@ -1,0 +1,65 @@
+//! The templates in `prompts/`, and a job's replacements for them.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use minijinja::syntax::SyntaxConfig;
+use minijinja::value::Serde;
+use minijinja::{Environment, Value, context};
+
+use crate::job::{Job, Source};
+use crate::plugin::Role;
+use crate::problem::Problem;
+use crate::{bundled, template};
+
+/// The prompts of one job. Every template sees `job` and `params`.
+pub(crate) struct Prompts {
+    environment: Environment<'static>,
+    replacements: BTreeMap<String, Source>,
+    roles: [String; 3],
+}
+
+impl Prompts {
+    /// Renders each role's prompt now, so that a mistake in one shows before any model call.
+    pub fn new(job: &Job) -> Result<Self, Problem> {
+        let mut environment = template::environment();
+        let mut syntax = SyntaxConfig::builder();
+        let syntax = syntax.trim_blocks(true).keep_trailing_newline(true).build();
+        environment.set_syntax(syntax.map_err(|error| Problem::new(error.to_string()))?);
+        environment.add_global("job", Value::from(Serde(job)));
+        environment.add_global("params", Value::from(Serde(&job.params)));
+        // A replacement goes by its role's bare name, which leaves `worker.md` for it to extend.
+        let replacements = job.prompts.clone();
+        environment.set_loader(move |name| {
+            let built_in = || bundled::file(&format!("prompts/{name}")).map(str::to_owned);
+            Ok(replacements.get(name).map(|source| source.text.clone()).or_else(built_in))
+        });
+        let mut prompts = Self { environment, replacements: job.prompts.clone(), roles: Default::default() };
+        for role in [Role::Orchestrator, Role::Worker, Role::Auditor] {
+            let name = role.as_str();
+            let name = if job.prompts.contains_key(name) { name.into() } else { format!("{name}.md") };
+            prompts.roles[role as usize] = prompts.render(&name, context! {})?;
+        }
+        Ok(prompts)
+    }
+
+    /// The instructions for `role`.
+    pub fn role(&self, role: Role) -> &str {
+        &self.roles[role as usize]
+    }
+
+    /// Fills in the template called `name`.
+    pub fn render(&self, name: &str, values: Value) -> Result<String, Problem> {
+        let rendered = self.environment.get_template(name).and_then(|template| template.render(values));
+        rendered.map(|text| text.trim().to_owned()).map_err(|error| self.problem(name, &error))
+    }
+
+    fn problem(&self, name: &str, error: &minijinja::Error) -> Problem {
+        let cause = error.detail().map_or(error.kind().to_string(), |detail| format!("{}: {detail}", error.kind()));
+        let path = PathBuf::from("prompts").join(name);
+        let built_in = Source { text: bundled::file(&path.to_string_lossy()).unwrap_or_default().into(), path };
+        let source = self.replacements.get(name).unwrap_or(&built_in);
+        Problem::at(&source.path, &source.text, error.line().unwrap_or(1), format!("this prompt has a fault: {cause}"))
+            .help("a prompt is a minijinja template that sees `job` and `params`, as in {{ params.source }}")
+    }
+}

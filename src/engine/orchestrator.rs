@@ -1,0 +1,251 @@
+//! The orchestrator: it plans, and its answer is only a claim until the runtime has checked it.
+//!
+//! Its history is kept in the journal, so a resumed run goes on from the very message where the last one stopped.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use minijinja::context;
+
+use super::acceptance::{self, Round};
+use super::agent::{self, Acted, Agent};
+use super::conversation::{BYTES_PER_TOKEN, Conversation};
+use super::desk::Seat;
+use super::planning::Planning;
+use super::{Engine, Halt, Setup, compaction};
+use crate::job::Test;
+use crate::message::{Message, ToolCall};
+use crate::model::Speaker;
+use crate::outcome::{CheckResult, Status, Verdict};
+use crate::session::{Delivered, Event};
+
+/// How full the window may be before it is compacted.
+const FULL: f64 = 0.7;
+/// The most bytes that one reply's results take, however large the window.
+const LONGEST_RESULTS: u64 = 240_000;
+/// How often a context is made smaller without a reply in between.
+const OVERFLOWS: u32 = 3;
+
+/// How a run ends by the orchestrator's doing, and why.
+pub(super) type End = (Status, Option<String>);
+
+/// What a run has to report, however it ends.
+#[derive(Default)]
+pub(super) struct Report {
+    pub answer: Option<String>,
+    pub criteria: Vec<CheckResult>,
+}
+
+struct Orchestrator<'a> {
+    engine: &'a Arc<Engine>,
+    report: &'a mut Report,
+    /// The job that the seat, the tools and the model belong to.
+    setup: Arc<Setup>,
+    seat: Seat,
+    planning: Planning,
+    conversation: Conversation,
+    attempts: u32,
+    /// The progress at the last failed check; see [`Orchestrator::progress`].
+    failed_at: Option<(u32, Delivered)>,
+    overflows: u32,
+    /// The threads whose unread messages it has been told of.
+    relayed: HashSet<String>,
+}
+
+/// Runs the orchestrator from wherever the session stands.
+pub(super) async fn run(engine: &Arc<Engine>, report: &mut Report) -> Result<End, Halt> {
+    let setup = engine.setup();
+    let (seat, planning) = (Seat::new(engine, None, &setup.launcher), Planning::new(&setup));
+    engine.owner.take_mail().await?;
+    let (system, history) = {
+        let state = engine.owner.state();
+        if state.question.is_some() && state.deliverable() == state.delivered {
+            return Ok((Status::Waiting, state.question.clone()));
+        }
+        (state.system.clone(), state.history.clone())
+    };
+    let conversation = if history.is_empty() {
+        let baseline = acceptance::check(engine, Round::Baseline).await?;
+        let baseline = acceptance::describe("The command criteria, run before any work:", &baseline, 3000);
+        compaction::open(&seat, planning.specs(), "", &baseline).await?
+    } else {
+        let model = &setup.cast.orchestrator;
+        let mut conversation = Conversation::new(&seat.desk, model, Speaker::Orchestrator, &system, planning.specs());
+        history.into_iter().for_each(|message| drop(conversation.push(message)));
+        conversation
+    };
+    let (attempts, failed_at, overflows, relayed) = Default::default();
+    let mut orchestrator =
+        Orchestrator { engine, report, setup, seat, planning, conversation, attempts, failed_at, overflows, relayed };
+    agent::run(&mut orchestrator).await
+}
+
+impl Orchestrator<'_> {
+    fn tell(&mut self, message: Message, delivered: Option<Delivered>) {
+        let message = self.conversation.push(message).clone();
+        self.engine.owner.record(Event::Said { message, delivered });
+    }
+
+    /// What must differ for a second answer to be worth more than the first: the work done, or the user's word.
+    fn progress(&self) -> (u32, Delivered) {
+        let state = self.engine.owner.state();
+        (state.summary.batches, state.deliverable())
+    }
+
+    /// The bytes that one reply's results may take.
+    fn room(&self) -> usize {
+        (self.conversation.window() * BYTES_PER_TOKEN / 4).min(LONGEST_RESULTS) as usize
+    }
+
+    /// Takes up a job that was reloaded. A history cannot be edited, so other instructions need a new context.
+    async fn follow_reload(&mut self) -> Result<(), Halt> {
+        let old = std::mem::replace(&mut self.setup, self.engine.setup());
+        if !Arc::ptr_eq(&old, &self.setup) {
+            self.seat = Seat::new(self.engine, None, &self.setup.launcher);
+            self.conversation.model = self.setup.cast.orchestrator.clone();
+            if old.job.prompts.get("orchestrator") != self.setup.job.prompts.get("orchestrator") {
+                self.compact().await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Passes on what the user has said or changed since the orchestrator last heard.
+    async fn pass_on_news(&mut self) -> Result<(), Halt> {
+        self.engine.owner.take_mail().await?;
+        let (changes, mut news, delivered): (Vec<_>, Vec<_>, _) = {
+            let state = self.engine.owner.state();
+            let changes = state.new_changes().iter().map(|change| format!("- {}", change.text));
+            let messages = state.new_messages().iter().map(|message| format!("The user says:\n{message}"));
+            (changes.collect(), messages.collect(), state.deliverable())
+        };
+        if !changes.is_empty() {
+            let job = self.engine.setup().prompts.render("job.md", context! {})?;
+            news.push(format!("The user has changed the job:\n{}\n\nIt now reads:\n\n{job}", changes.join("\n")));
+            if self.failed_at != Some(self.progress()) {
+                let results = acceptance::check(self.engine, Round::Reload).await?;
+                news.push(acceptance::describe("The command criteria, run just now:", &results, self.room() / 4));
+            }
+        }
+        if !news.is_empty() {
+            self.tell(Message::user(news.join("\n\n").trim_end()), Some(delivered));
+        }
+        Ok(())
+    }
+
+    /// Tells of messages to threads that no worker has read, which would otherwise go unheeded.
+    fn relay_unread(&mut self) -> bool {
+        let mut unread = vec![];
+        for (thread, steering) in &self.engine.owner.state().steering {
+            if steering.heard < steering.messages.len() && self.relayed.insert(thread.clone()) {
+                let messages = steering.messages[steering.heard..].join("\n");
+                unread.push(format!("The user wrote to the thread `{thread}`, and no worker has read it:\n{messages}"));
+            }
+        }
+        if !unread.is_empty() {
+            self.say(Message::user(format!("{}\n\nSee to that if it needs work, then answer again.", unread.join("\n\n"))));
+        }
+        !unread.is_empty()
+    }
+
+    async fn compact(&mut self) -> Result<(), Halt> {
+        self.conversation = compaction::compact(&self.seat, self.planning.specs(), &mut self.conversation).await?;
+        Ok(())
+    }
+
+    /// Decides what follows from the criteria's results, given those of the check `before`.
+    fn judge(&mut self, before: &[CheckResult]) -> Option<End> {
+        let failing = |results: &[CheckResult]| -> Vec<String> {
+            results.iter().filter(|result| result.verdict != Verdict::Passed).map(|result| result.name.clone()).collect()
+        };
+        let (setup, failures) = (self.engine.setup(), failing(&self.report.criteria));
+        if failures.is_empty() {
+            return Some((if setup.job.acceptance.is_empty() { Status::Finished } else { Status::Accepted }, None));
+        }
+        // An auditor may be judging the answer itself, and then another answer is a real change.
+        let is_prose = |name: &String| setup.job.acceptance.iter().any(|c| c.name == *name && matches!(c.test, Test::Prose(_)));
+        let idle = self.failed_at.replace(self.progress()) == Some(self.progress());
+        if idle && failures == failing(before) && !failures.iter().all(is_prose) {
+            return Some(unchanged());
+        }
+        self.attempts += 1;
+        let attempts = setup.job.limits.attempts;
+        if self.attempts >= attempts {
+            return Some((Status::NotAccepted, Some(format!("acceptance failed in {attempts} of {attempts} attempts"))));
+        }
+        let heading = format!("Not accepted (attempt {} of {attempts}):", self.attempts);
+        let results = acceptance::describe(&heading, &self.report.criteria, self.room() / 2);
+        self.say(Message::user(format!("{results}\n\nHave the causes fixed, then answer again, or `give_up`.")));
+        None
+    }
+}
+
+fn unchanged() -> End {
+    (Status::NotAccepted, Some("the orchestrator answered again with nothing changed".into()))
+}
+
+#[async_trait]
+impl Agent for Orchestrator<'_> {
+    type Output = End;
+
+    fn conversation(&mut self) -> &mut Conversation {
+        &mut self.conversation
+    }
+
+    fn say(&mut self, message: Message) {
+        if matches!(message, Message::Assistant(_)) {
+            self.overflows = 0;
+        }
+        self.tell(message, None);
+    }
+
+    async fn prepare(&mut self) -> Result<(), Halt> {
+        self.follow_reload().await?;
+        if self.conversation.room(FULL) == 0 && self.conversation.has_begun() {
+            self.compact().await?;
+        }
+        self.pass_on_news().await
+    }
+
+    async fn act(&mut self, calls: &[ToolCall]) -> Result<Acted<End>, Halt> {
+        let (results, end) = self.planning.run(calls, &self.seat, self.room()).await?;
+        Ok(Acted { results, waited: false, output: end.map(|(status, reason)| (status, Some(reason))) })
+    }
+
+    async fn conclude(&mut self, answer: String) -> Result<Option<End>, Halt> {
+        let repeated = self.report.answer.replace(answer.clone()).as_ref() == Some(&answer);
+        loop {
+            self.engine.owner.take_mail().await?;
+            let has_news = {
+                let state = self.engine.owner.state();
+                !state.new_messages().is_empty() || state.new_changes().iter().any(|change| !change.criteria_only)
+            };
+            if has_news || self.relay_unread() {
+                return Ok(None);
+            }
+            let progress = self.progress();
+            if repeated && self.failed_at == Some(progress) {
+                return Ok(Some(unchanged()));
+            }
+            let results = acceptance::check(self.engine, Round::Final(&answer)).await?;
+            let before = std::mem::replace(&mut self.report.criteria, results);
+            // What the user says during a long check still counts in this run.
+            self.engine.owner.take_mail().await?;
+            if self.progress() == progress && !self.relay_unread() {
+                return Ok(self.judge(&before));
+            }
+            if self.conversation.unanswered().is_none() {
+                return Ok(None);
+            }
+        }
+    }
+
+    async fn recover(&mut self, halt: Halt) -> Result<(), Halt> {
+        if !matches!(halt, Halt::Overflow(_)) || self.overflows >= OVERFLOWS {
+            return Err(halt);
+        }
+        self.overflows += 1;
+        self.compact().await
+    }
+}

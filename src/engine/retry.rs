@@ -1,0 +1,65 @@
+//! When to try a model call again, and how a rate limit slows every caller of its provider.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
+use parking_lot::Mutex;
+use tokio::time::Instant;
+
+use super::Halt;
+use crate::text;
+
+/// How long one call rides out an outage.
+const PATIENCE: Duration = Duration::from_secs(15 * 60);
+
+/// The waits between the attempts at one call.
+pub(super) struct Retries {
+    backoff: ExponentialBackoff,
+    waited: Duration,
+}
+
+impl Default for Retries {
+    fn default() -> Self {
+        let backoff = ExponentialBuilder::new().with_min_delay(Duration::from_millis(250));
+        let backoff = backoff.with_max_delay(Duration::from_secs(20)).with_jitter().without_max_times();
+        Self { backoff: backoff.build(), waited: Duration::ZERO }
+    }
+}
+
+impl Retries {
+    /// How long to wait after the failure `message`, and at least as long as the provider `asked`.
+    pub fn next(&mut self, message: &str, asked: Option<Duration>) -> Result<Duration, Halt> {
+        let wait = self.backoff.next().unwrap_or_default().max(asked.unwrap_or_default());
+        if wait > PATIENCE {
+            return Err(Halt::Fatal(format!("{message} (the provider asks to wait {})", text::duration(wait))));
+        }
+        if self.waited > PATIENCE {
+            return Err(Halt::Fatal(format!("{message} (still so after {})", text::duration(self.waited))));
+        }
+        self.waited += wait;
+        Ok(wait)
+    }
+}
+
+/// What is known of each provider in this run, by its name.
+#[derive(Default)]
+pub(super) struct Pacing {
+    quiet_until: Mutex<HashMap<String, Instant>>,
+    /// By model: windows that turned out smaller than announced.
+    pub windows: Mutex<HashMap<String, u64>>,
+}
+
+impl Pacing {
+    /// Keeps every caller of `provider` from it for `wait`.
+    pub fn hold(&self, provider: &str, wait: Duration) {
+        let until = Instant::now() + wait;
+        self.quiet_until.lock().entry(provider.into()).and_modify(|known| *known = until.max(*known)).or_insert(until);
+    }
+
+    /// How long a caller of `provider` should wait. Callers are spread out, so that they do not all return at once.
+    pub fn wait(&self, provider: &str) -> Option<Duration> {
+        let left = self.quiet_until.lock().get(provider)?.checked_duration_since(Instant::now())?;
+        Some(left.mul_f64(1.0 + fastrand::f64() / 4.0))
+    }
+}

@@ -1,0 +1,139 @@
+//! One run, from taking up where the session stands to its outcome, with one way out for every ending.
+
+use std::convert::identity;
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::FutureExt;
+
+use super::acceptance::{self, Round};
+use super::desk::Seat;
+use super::orchestrator::{self, End, Report};
+use super::{Engine, Halt, scheduler};
+use crate::outcome::{Outcome, Status, Verdict};
+use crate::plugin::Host;
+use crate::text;
+use crate::workspace::Restored;
+
+/// How often the inbox is looked at, and the summary brought up to date.
+const TICK: Duration = Duration::from_millis(50);
+/// How long `finish` hooks may take together: ordinarily, and when the user is waiting for the run to stop.
+const FINISHING: Duration = Duration::from_secs(120);
+const FINISHING_IN_HASTE: Duration = Duration::from_secs(3);
+
+impl Engine {
+    /// Carries the job as far as it goes. No worker is left when this returns.
+    pub async fn run(self: &Arc<Self>) -> Outcome {
+        let mut report = Report::default();
+        let work = async {
+            scheduler::recover(self).await?;
+            self.workspace.protect(&self.setup().job.protect).await?;
+            orchestrator::run(self, &mut report).await
+        };
+        let end = self.supervise(work).await;
+        self.outcome(end, report)
+    }
+
+    /// Checks the criteria, and does nothing else.
+    pub async fn verify(self: &Arc<Self>) -> Outcome {
+        let mut report = Report::default();
+        let work = async {
+            report.criteria = acceptance::check(self, Round::Final("")).await?;
+            let passed = report.criteria.iter().all(|result| result.verdict == Verdict::Passed);
+            let status = if report.criteria.is_empty() { Status::Finished } else { Status::Accepted };
+            Ok((if passed { status } else { Status::NotAccepted }, None))
+        };
+        let end = self.supervise(work).await;
+        self.outcome(end, report)
+    }
+
+    /// Lends `work` the surroundings that a worker of `thread` would have.
+    pub async fn hosting<T>(self: &Arc<Self>, thread: Option<&str>, work: impl AsyncFnOnce(&Host) -> T) -> T {
+        let seat = Seat::new(self, thread, &self.setup().launcher);
+        let result = work(&seat.host).await;
+        seat.host.executor().close().await;
+        result
+    }
+
+    /// Tells the `finish` hooks of `outcome`, and adds their failures to its notes.
+    pub async fn finish(self: &Arc<Self>, outcome: &mut Outcome) {
+        let stopped = matches!(outcome.status, Status::Cancelled | Status::Interrupted);
+        let deadline = tokio::time::Instant::now() + if stopped { FINISHING_IN_HASTE } else { FINISHING };
+        let (setup, mut notes) = (self.setup(), vec![]);
+        let seat = Seat::new(self, None, &setup.launcher);
+        for hook in &setup.plugins.hooks {
+            let finished = AssertUnwindSafe(hook.finish(outcome, &seat.host)).catch_unwind();
+            let fault = match tokio::time::timeout_at(deadline, finished).await {
+                Ok(Ok(Ok(()))) => continue,
+                Ok(Ok(Err(error))) => error.to_string(),
+                Ok(Err(panic)) => Halt::panic(&*panic).to_string(),
+                Err(_) => "it took too long".into(),
+            };
+            notes.push(Halt::hook("finish", self.secrets.redact(&fault)).to_string());
+        }
+        seat.host.executor().close().await;
+        outcome.notes.extend(notes);
+        outcome.spent = self.owner.state().summary.spent;
+    }
+
+    /// Puts back what commands did to protected paths, and logs it.
+    pub async fn restore(&self) -> Result<Restored, Halt> {
+        let restored = self.workspace.restore().await?;
+        restored.put_back.iter().for_each(|note| self.log(None, note));
+        Ok(restored)
+    }
+
+    /// Runs `work` until it ends or something stops it, then waits for all that it started.
+    async fn supervise(&self, work: impl Future<Output = Result<End, Halt>>) -> Result<End, Halt> {
+        let end = tokio::select! {
+            biased;
+            halt = self.stopped() => Err(halt),
+            error = self.owner.failed() => Err(error.clone().into()),
+            () = self.time_reaches(identity) => Err(Halt::Limit("time")),
+            end = AssertUnwindSafe(work).catch_unwind() => end.unwrap_or_else(|panic| Err(Halt::panic(&*panic))),
+            halt = self.attend() => Err(halt),
+        };
+        self.stop(end.clone().err().unwrap_or(Halt::Interrupted));
+        self.tasks.close();
+        self.tasks.wait().await;
+        end
+    }
+
+    /// Serves other processes: takes their messages, and keeps the summary current.
+    async fn attend(&self) -> Halt {
+        loop {
+            tokio::time::sleep(TICK).await;
+            if let Err(error) = self.owner.take_mail().await {
+                return error.into();
+            }
+            if self.owner.take_cancel() {
+                return Halt::Cancelled;
+            }
+            self.owner.publish(false);
+        }
+    }
+
+    fn outcome(&self, end: Result<End, Halt>, Report { answer, criteria }: Report) -> Outcome {
+        let (status, reason, limit) = match end {
+            Ok((status, reason)) => (status, reason, None),
+            Err(Halt::Limit(limit)) => (Status::Limit, Some(self.explain(limit)), Some(limit.into())),
+            Err(Halt::Stuck(how)) => (Status::NotAccepted, Some(format!("the orchestrator was stopped: {how}")), None),
+            Err(halt) => (halt.status(), Some(halt.to_string()), None),
+        };
+        let [answer, reason] = [answer, reason].map(|text| text.map(|text| self.secrets.redact(&text).into_owned()));
+        Outcome { status, answer, reason, limit, criteria, notes: vec![], spent: self.owner.state().summary.spent }
+    }
+
+    fn explain(&self, limit: &str) -> String {
+        let (setup, summary) = (self.setup(), self.owner.state().summary.clone());
+        let (allowed, spent, unsettled) = (setup.allowance(), summary.spent, summary.unsettled);
+        let [allowed, used, cut_off] = match limit {
+            "cost" => [allowed.dollars, spent.dollars, unsettled.dollars].map(text::dollars),
+            "tokens" => [allowed.tokens, spent.usage.total(), unsettled.tokens].map(text::count),
+            _ => return format!("the time limit of {} is reached", text::duration(setup.job.limits.time.unwrap_or_default())),
+        };
+        let cut_off = (unsettled.tokens > 0).then(|| format!(", up to {cut_off} more went on calls that were cut off"));
+        format!("the {limit} limit of {allowed} is reached: {used} is spent{}, and the next call might not fit", cut_off.unwrap_or_default())
+    }
+}

@@ -1,0 +1,94 @@
+//! A job, and all that the runtime has built from it.
+
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use minijinja::context;
+use minijinja::value::Serde;
+
+use super::{Halt, Toolbox};
+use crate::context::{Prompts, Skills};
+use crate::executor::Launcher;
+use crate::job::{Job, Limits};
+use crate::model::Model;
+use crate::plugin::{Host, Plugins, Prompt, Role};
+use crate::problem::Problem;
+use crate::session::Amount;
+
+pub(crate) struct Setup {
+    pub job: Job,
+    pub plugins: Plugins,
+    pub toolbox: Toolbox,
+    /// The names of the tools beyond the built-in ones.
+    pub custom_tools: Vec<String>,
+    pub skills: Skills,
+    pub prompts: Prompts,
+    /// The path and text of each AGENTS.md, the most general first.
+    pub instructions: Vec<(String, String)>,
+    pub cast: Cast,
+    /// Workers at once: the job's limit, or fewer if the process could not open files for so many.
+    pub parallel: usize,
+    /// Starts an executor on the default target.
+    pub launcher: Launcher,
+    /// The same for each target that the job lists.
+    pub targets: IndexMap<String, Launcher>,
+}
+
+/// The model of each role.
+pub(crate) struct Cast {
+    pub orchestrator: Arc<dyn Model>,
+    pub worker: Arc<dyn Model>,
+    pub light: Arc<dyn Model>,
+    pub auditor: Arc<dyn Model>,
+}
+
+impl Cast {
+    pub fn roles(&self) -> [(&'static str, &Arc<dyn Model>); 4] {
+        let Self { orchestrator, worker, light, auditor } = self;
+        [("orchestrator", orchestrator), ("worker", worker), ("light", light), ("auditor", auditor)]
+    }
+
+    /// The name of a model whose prices are unknown.
+    pub fn unpriced(&self) -> Option<&str> {
+        self.roles().into_iter().map(|(_, model)| model.info()).find(|info| info.prices.is_none()).map(|i| &*i.name)
+    }
+}
+
+impl Setup {
+    /// The cost limit in force.
+    pub fn cost_limit(&self) -> Option<f64> {
+        let priced = self.cast.roles().iter().any(|(_, model)| model.info().prices.is_some());
+        self.job.limits.cost.or(priced.then_some(Limits::COST))
+    }
+
+    /// The token limit in force.
+    pub fn token_limit(&self) -> Option<u64> {
+        self.job.limits.tokens.or(self.cast.unpriced().map(|_| Limits::TOKENS))
+    }
+
+    pub(super) fn allowance(&self) -> Amount {
+        Amount { tokens: self.token_limit().unwrap_or(u64::MAX), dollars: self.cost_limit().unwrap_or(f64::INFINITY) }
+    }
+
+    /// The system prompt of `role` before any hook, given the user's later `messages`.
+    pub fn system(&self, role: Role, messages: &[String]) -> Result<String, Problem> {
+        let own = self.prompts.role(role);
+        if role == Role::Orchestrator {
+            return Ok(own.into());
+        }
+        let preloaded = self.job.skills.iter().filter(|_| role == Role::Worker);
+        let skills: Vec<_> = preloaded.filter_map(|name| self.skills.get(name).ok()).collect();
+        let (instructions, messages) = (Serde(&self.instructions), Serde(messages));
+        let shared = self.prompts.render("shared.md", context! { instructions, messages, skills => Serde(skills) })?;
+        Ok(format!("{own}\n\n{shared}"))
+    }
+
+    /// The system prompt that opens a context of `role`.
+    pub(super) async fn prompt(&self, role: Role, messages: &[String], host: &Host) -> Result<String, Halt> {
+        let mut prompt = Prompt { role, thread: host.thread().map(str::to_owned), text: self.system(role, messages)? };
+        for hook in &self.plugins.hooks {
+            hook.prompt(&mut prompt, host).await.map_err(|error| Halt::hook("prompt", error))?;
+        }
+        Ok(prompt.text)
+    }
+}
