@@ -2,8 +2,8 @@
 
 pub mod bundled;
 
-pub mod executor;
 mod context;
+pub mod executor;
 
 mod engine;
 
@@ -40,3 +40,9 @@ pub mod tools;
 pub mod workspace;
 
 pub mod yaml;
+
+mod runtime;
+
+pub use job::Job;
+pub use outcome::{Outcome, Status};
+pub use runtime::{Builder, Config, Error, Resume, Run, Runtime};

@@ -1,5 +1,9 @@
-//! The `nac` binary.
+//! The `nac` binary: faces on the library, which see only its public API.
 
-fn main() {
+mod cli;
+mod face;
+
+fn main() -> std::process::ExitCode {
     nac::executor::enter();
+    cli::main()
 }

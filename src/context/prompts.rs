@@ -7,6 +7,7 @@ use minijinja::syntax::SyntaxConfig;
 use minijinja::value::Serde;
 use minijinja::{Environment, Value, context};
 
+use super::Skills;
 use crate::job::{Job, Source};
 use crate::plugin::Role;
 use crate::problem::Problem;
@@ -17,6 +18,8 @@ pub(crate) struct Prompts {
     environment: Environment<'static>,
     replacements: BTreeMap<String, Source>,
     roles: [String; 3],
+    /// The skills that every worker gets.
+    preloaded: Vec<String>,
 }
 
 impl Prompts {
@@ -34,7 +37,12 @@ impl Prompts {
             let built_in = || bundled::file(&format!("prompts/{name}")).map(str::to_owned);
             Ok(replacements.get(name).map(|source| source.text.clone()).or_else(built_in))
         });
-        let mut prompts = Self { environment, replacements: job.prompts.clone(), roles: Default::default() };
+        let mut prompts = Self {
+            environment,
+            replacements: job.prompts.clone(),
+            roles: Default::default(),
+            preloaded: job.skills.clone(),
+        };
         for role in [Role::Orchestrator, Role::Worker, Role::Auditor] {
             let name = role.as_str();
             let name = if job.prompts.contains_key(name) { name.into() } else { format!("{name}.md") };
@@ -43,9 +51,23 @@ impl Prompts {
         Ok(prompts)
     }
 
-    /// The instructions for `role`.
-    pub fn role(&self, role: Role) -> &str {
-        &self.roles[role as usize]
+    /// The system prompt of `role`, before any hook. `instructions` are the path and text of each AGENTS.md, and
+    /// `messages` what the user has said since the start.
+    pub fn system(
+        &self,
+        role: Role,
+        skills: &Skills,
+        instructions: &[(String, String)],
+        messages: &[String],
+    ) -> Result<String, Problem> {
+        let own = &self.roles[role as usize];
+        if role == Role::Orchestrator {
+            return Ok(own.clone());
+        }
+        let preloaded = self.preloaded.iter().filter(|_| role == Role::Worker);
+        let skills = Serde(preloaded.filter_map(|name| skills.get(name).ok()).collect::<Vec<_>>());
+        let values = context! { instructions => Serde(instructions), messages => Serde(messages), skills };
+        Ok(format!("{own}\n\n{}", self.render("shared.md", values)?))
     }
 
     /// Fills in the template called `name`.

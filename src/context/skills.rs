@@ -11,6 +11,7 @@ use crate::{bundled, text, yaml};
 /// Teaches an outer agent to use nac, which is of no use to nac's own workers.
 const FOR_CLIENTS: &str = "nac-jobs";
 const LONGEST_DESCRIPTION: usize = 1024;
+const LARGEST: usize = 1 << 20;
 
 #[derive(Debug, Serialize)]
 pub(crate) struct Skill {
@@ -42,7 +43,7 @@ impl Skills {
     pub fn find(folders: &[PathBuf]) -> Self {
         let mut skills = Self::default();
         for file in folders.iter().flat_map(|folder| entries(folder)).filter_map(|folder| skill_file(&folder)) {
-            skills.add(&file, yaml::read_text(&file).and_then(|text| parse(&file, &text)));
+            skills.add(&file, read(&file));
         }
         for file in bundled::names("skills").map(|name| format!("skills/{name}/SKILL.md")) {
             if let Some(text) = bundled::file(&file) {
@@ -85,6 +86,10 @@ fn skill_file(folder: &Path) -> Option<PathBuf> {
 
 fn folder_name(file: &Path) -> String {
     file.parent().and_then(Path::file_name).unwrap_or_default().to_string_lossy().into()
+}
+
+fn read(file: &Path) -> Result<Skill, Problem> {
+    parse(file, &yaml::decode(file, &yaml::read_bytes(file, LARGEST)?)?)
 }
 
 fn parse(file: &Path, source: &str) -> Result<Skill, Problem> {

@@ -58,7 +58,12 @@ pub(super) async fn check(engine: &Arc<Engine>, round: Round<'_>) -> Result<Vec<
 }
 
 /// The results of the prose criteria.
-async fn audit(engine: &Arc<Engine>, setup: &Setup, answer: &str, so_far: &[CheckResult]) -> Result<Vec<CheckResult>, Halt> {
+async fn audit(
+    engine: &Arc<Engine>,
+    setup: &Setup,
+    answer: &str,
+    so_far: &[CheckResult],
+) -> Result<Vec<CheckResult>, Halt> {
     let prose = setup.job.acceptance.iter().filter_map(|Criterion { name, test }| match test {
         Test::Prose(statement) => Some((name, statement)),
         _ => None,

@@ -35,7 +35,12 @@ pub(super) struct Audit<'a> {
 }
 
 impl<'a> Audit<'a> {
-    pub async fn new(engine: &'a Arc<Engine>, setup: &'a Setup, answer: &'a str, checks: &'a [CheckResult]) -> Result<Self, Halt> {
+    pub async fn new(
+        engine: &'a Arc<Engine>,
+        setup: &'a Setup,
+        answer: &'a str,
+        checks: &'a [CheckResult],
+    ) -> Result<Self, Halt> {
         let diff = workspace::diff(&engine.owner.session.checkpoints()).await?;
         Ok(Self { engine, setup, answer, checks, diff: engine.secrets.redact(&diff).into() })
     }
@@ -51,7 +56,8 @@ impl<'a> Audit<'a> {
         if let Some(earlier) = self.engine.owner.state().audits.get(&basis) {
             return Ok((earlier.verdict, earlier.output.clone()));
         }
-        let (seat, time) = (Seat::new(self.engine, None, &self.setup.launcher.read_only()), self.setup.job.limits.worker_time);
+        let (seat, time) =
+            (Seat::new(self.engine, None, &self.setup.launcher.read_only()), self.setup.job.limits.worker_time);
         let found = tokio::select! {
             found = self.run(&seat, name, statement) => found,
             () = seat.desk.clock.reaches(time) => Err(Halt::Stuck(format!("it timed out after {}", text::duration(time)))),
@@ -70,7 +76,8 @@ impl<'a> Audit<'a> {
         let schema = json!({"type": "object", "properties": properties, "required": ["pass", "evidence"]});
         let verdict = Signature::new(ToolSpec::new(VERDICT, "Give your verdict, which ends the audit.", schema));
         let speaker = Speaker::Auditor(name.into());
-        let mut conversation = Conversation::new(&seat.desk, &self.setup.cast.auditor, speaker, &system, toolbox.specs());
+        let mut conversation =
+            Conversation::new(&seat.desk, &self.setup.cast.auditor, speaker, &system, toolbox.specs());
         conversation.offer(verdict.spec.clone());
 
         let part = conversation.room(0.5) / 4;

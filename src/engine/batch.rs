@@ -50,7 +50,9 @@ pub(super) fn faults(dispatches: &[Dispatch], state: &State, setup: &Setup) -> V
         }
         for source in threads {
             if source == name {
-                fault("it names itself as a source, a cycle; drop that, as a worker always sees its own thread.".into());
+                fault(
+                    "it names itself as a source, a cycle; drop that, as a worker always sees its own thread.".into(),
+                );
             } else if !counts.contains_key(source.as_str()) && !state.threads.contains_key(source) {
                 let known = state.threads.keys().chain(dispatches.iter().map(|d| &d.name)).filter(|n| *n != name);
                 let guess = text::nearest(source, known.map(String::as_str)).map(|n| format!(" Did you mean `{n}`?"));
@@ -60,7 +62,10 @@ pub(super) fn faults(dispatches: &[Dispatch], state: &State, setup: &Setup) -> V
         }
         skills.iter().filter_map(|skill| setup.skills.get(skill).err()).for_each(&mut fault);
         if let Some(target) = on.as_ref().filter(|target| !setup.targets.contains_key(*target)) {
-            fault(format!("there is no target `{target}`; {}", text::suggest(target, setup.targets.keys().map(|n| &**n))));
+            fault(format!(
+                "there is no target `{target}`; {}",
+                text::suggest(target, setup.targets.keys().map(|n| &**n))
+            ));
         }
     }
     for mut cycle in kosaraju_scc(&graph(dispatches)).into_iter().filter(|nodes| nodes.len() > 1) {

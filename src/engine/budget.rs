@@ -76,7 +76,11 @@ impl Bid {
 
     /// The most that a handoff can take after `output` more tokens.
     fn handoff(&self, output: u64) -> Amount {
-        if self.keeps_back { self.price(self.input + output + HANDOFF_INPUT, HANDOFF_OUTPUT) } else { Amount::default() }
+        if self.keeps_back {
+            self.price(self.input + output + HANDOFF_INPUT, HANDOFF_OUTPUT)
+        } else {
+            Amount::default()
+        }
     }
 
     fn price(&self, input: u64, output: u64) -> Amount {

@@ -24,13 +24,14 @@ pub(super) async fn open(seat: &Seat, tools: Vec<ToolSpec>, summary: &str, lates
     let engine = &seat.desk.engine;
     let setup = engine.setup();
     let system = setup.prompt(Role::Orchestrator, &[], &seat.host).await?;
-    let mut conversation = Conversation::new(&seat.desk, &setup.cast.orchestrator, Speaker::Orchestrator, &system, tools);
+    let mut conversation =
+        Conversation::new(&seat.desk, &setup.cast.orchestrator, Speaker::Orchestrator, &system, tools);
     let part = part(&conversation);
     let (values, delivered) = {
         let state = engine.owner.state();
         let values = context! {
             messages => Serde(&state.messages), plan => &state.plan, threads => planning::list(&state, part),
-            skills => Serde(setup.skills.all().collect::<Vec<_>>()), tools => text::list(&setup.custom_tools, 40),
+            skills => Serde(setup.skills.all().collect::<Vec<_>>()), tools => text::list(&setup.custom_tools(), 40),
             summary => &*text::shorten(summary, part), latest => &*text::shorten(latest, 3 * part),
         };
         (values, Delivered { messages: state.messages.len(), ..state.delivered })
@@ -54,7 +55,9 @@ pub(super) async fn compact(seat: &Seat, tools: Vec<ToolSpec>, old: &mut Convers
     text::share(latest.iter_mut().collect(), 3 * part - 100, "Shortened: `thread_read` gives the rest.");
     // What is left was accepted as a request before, so it fits, and the provider has it cached.
     old.speaker = Speaker::Compaction;
-    old.push(Message::user(engine.setup().prompts.render("compaction.md", context! { words => (part / 8).min(1500) })?));
+    old.push(Message::user(
+        engine.setup().prompts.render("compaction.md", context! { words => (part / 8).min(1500) })?,
+    ));
     let summary = match old.call().await {
         Ok(response) => response.reply.text,
         Err(halt) if halt.ends_run() => return Err(halt),

@@ -210,7 +210,8 @@ impl Conversation {
 
     /// What `response` took. Where the provider does not say, that is estimated.
     fn count(&mut self, response: &Response) -> Spent {
-        let estimate = Usage { input: self.size(), output: weigh(&response.reply) / BYTES_PER_TOKEN, ..Usage::default() };
+        let estimate =
+            Usage { input: self.size(), output: weigh(&response.reply) / BYTES_PER_TOKEN, ..Usage::default() };
         let usage = if response.usage.total() == 0 { estimate } else { response.usage };
         let (tokens, messages) = (usage.prompt(), self.messages.len());
         self.counted = Counted { tokens, messages, bytes_since: 0, reply: usage.output };

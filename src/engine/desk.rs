@@ -6,9 +6,9 @@ use std::time::Duration;
 use async_trait::async_trait;
 use serde_json::Value;
 
-use super::{Engine, Halt};
 use super::clock::Clock;
 use super::conversation::Conversation;
+use super::{Engine, Halt};
 use crate::executor::{Effect, Launcher, Observer};
 use crate::message::Message;
 use crate::model::{Speaker, Stop};
@@ -38,7 +38,8 @@ pub(super) struct Seat {
 
 impl Seat {
     pub fn new(engine: &Arc<Engine>, thread: Option<&str>, launcher: &Launcher) -> Self {
-        let (witness, clock) = (engine.workspace.witness(thread.unwrap_or_default()), Clock::starting_at(Duration::ZERO));
+        let (witness, clock) =
+            (engine.workspace.witness(thread.unwrap_or_default()), Clock::starting_at(Duration::ZERO));
         let desk = Arc::new(Desk { engine: engine.clone(), clock, witness, thread: thread.map(str::to_owned) });
         let executor = launcher.executor(thread.unwrap_or("checks"), Some(desk.clone()));
         Self { host: Host::new(desk.thread.clone(), executor, Arc::new(desk.clone())), desk }
@@ -98,7 +99,10 @@ impl Observer for Desk {
     fn after(&self, effect: &Effect, code: Option<i32>) {
         self.witness.after(effect, code);
         if let Effect::Command(command) = effect {
-            self.record(|thread| Event::CommandEnded { thread, run: CommandRun { command: self.preview(command), code } });
+            self.record(|thread| Event::CommandEnded {
+                thread,
+                run: CommandRun { command: self.preview(command), code },
+            });
         }
     }
 

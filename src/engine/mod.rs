@@ -98,6 +98,11 @@ impl Engine {
         self.stopped.cancel();
     }
 
+    /// Whether the run has ended or is ending.
+    pub fn is_stopped(&self) -> bool {
+        self.stopped.is_cancelled()
+    }
+
     /// Adds a line to the session's log.
     pub fn log(&self, thread: Option<&str>, text: impl Into<String>) {
         self.owner.record(Event::Logged { thread: thread.map(str::to_owned), text: text.into() });

@@ -144,7 +144,10 @@ impl Orchestrator<'_> {
             }
         }
         if !unread.is_empty() {
-            self.say(Message::user(format!("{}\n\nSee to that if it needs work, then answer again.", unread.join("\n\n"))));
+            self.say(Message::user(format!(
+                "{}\n\nSee to that if it needs work, then answer again.",
+                unread.join("\n\n")
+            )));
         }
         !unread.is_empty()
     }
@@ -157,14 +160,19 @@ impl Orchestrator<'_> {
     /// Decides what follows from the criteria's results, given those of the check `before`.
     fn judge(&mut self, before: &[CheckResult]) -> Option<End> {
         let failing = |results: &[CheckResult]| -> Vec<String> {
-            results.iter().filter(|result| result.verdict != Verdict::Passed).map(|result| result.name.clone()).collect()
+            results
+                .iter()
+                .filter(|result| result.verdict != Verdict::Passed)
+                .map(|result| result.name.clone())
+                .collect()
         };
         let (setup, failures) = (self.engine.setup(), failing(&self.report.criteria));
         if failures.is_empty() {
             return Some((if setup.job.acceptance.is_empty() { Status::Finished } else { Status::Accepted }, None));
         }
         // An auditor may be judging the answer itself, and then another answer is a real change.
-        let is_prose = |name: &String| setup.job.acceptance.iter().any(|c| c.name == *name && matches!(c.test, Test::Prose(_)));
+        let is_prose =
+            |name: &String| setup.job.acceptance.iter().any(|c| c.name == *name && matches!(c.test, Test::Prose(_)));
         let idle = self.failed_at.replace(self.progress()) == Some(self.progress());
         if idle && failures == failing(before) && !failures.iter().all(is_prose) {
             return Some(unchanged());
@@ -172,7 +180,10 @@ impl Orchestrator<'_> {
         self.attempts += 1;
         let attempts = setup.job.limits.attempts;
         if self.attempts >= attempts {
-            return Some((Status::NotAccepted, Some(format!("acceptance failed in {attempts} of {attempts} attempts"))));
+            return Some((
+                Status::NotAccepted,
+                Some(format!("acceptance failed in {attempts} of {attempts} attempts")),
+            ));
         }
         let heading = format!("Not accepted (attempt {} of {attempts}):", self.attempts);
         let results = acceptance::describe(&heading, &self.report.criteria, self.room() / 2);

@@ -66,7 +66,8 @@ impl Planning {
         }
         let mut episodes = self.batch(&dispatches, seat).await?.into_iter();
         let outcomes = outcomes.into_iter().filter_map(|outcome| outcome.or_else(|| episodes.next()));
-        let mut results: Vec<_> = calls.iter().zip(outcomes).map(|(call, said)| signature::result(call, said)).collect();
+        let mut results: Vec<_> =
+            calls.iter().zip(outcomes).map(|(call, said)| signature::result(call, said)).collect();
         let texts = results.iter_mut().map(|result| &mut result.text).collect();
         text::share(texts, room, "Shortened: `thread_read` gives the rest.");
         if !dispatches.is_empty() {
@@ -82,7 +83,9 @@ impl Planning {
     fn parse<T: serde::de::DeserializeOwned>(&self, call: &ToolCall) -> Result<T, String> {
         let signature = self.0.iter().find(|signature| signature.spec.name == call.name);
         let unknown = || signature::unknown(&call.name, self.0.iter().map(|signature| &signature.spec));
-        signature.ok_or_else(|| unknown() + " Only workers can act: dispatch one with `thread`.")?.parse(&call.arguments)
+        signature
+            .ok_or_else(|| unknown() + " Only workers can act: dispatch one with `thread`.")?
+            .parse(&call.arguments)
     }
 
     fn other(
@@ -124,7 +127,9 @@ impl Planning {
             let faults: Vec<_> = faults.iter().take(20).map(|fault| format!("- {fault}")).collect();
             let faults = faults.join("\n");
             engine.log(None, format!("A batch was rejected:\n{faults}"));
-            let first = format!("The batch was rejected, and none of it started. Fix this, then send all of it again:\n{faults}");
+            let first = format!(
+                "The batch was rejected, and none of it started. Fix this, then send all of it again:\n{faults}"
+            );
             let others = std::iter::repeat_n("Not started: see the first `thread` result.".into(), calls.len() - 1);
             return Ok(std::iter::once(first).chain(others).map(Err).collect());
         }

@@ -31,7 +31,8 @@ pub(super) fn spec() -> ToolSpec {
 pub(super) fn read(engine: &Engine, Wanted { name, episode, offset }: Wanted, room: usize) -> Result<String, String> {
     let count = {
         let state = engine.owner.state();
-        let unknown = || format!("There is no thread `{name}`; {}", text::suggest(&name, state.threads.keys().map(|n| &**n)));
+        let unknown =
+            || format!("There is no thread `{name}`; {}", text::suggest(&name, state.threads.keys().map(|n| &**n)));
         state.threads.get(&name).ok_or_else(unknown)?.endings.len()
     };
     let numbers = match episode {

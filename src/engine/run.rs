@@ -77,6 +77,11 @@ impl Engine {
         outcome.spent = self.owner.state().summary.spent;
     }
 
+    /// The outcome of a run that broke down for `reason`.
+    pub fn failure(&self, reason: String) -> Outcome {
+        self.outcome(Err(Halt::Fatal(reason)), Report::default())
+    }
+
     /// Puts back what commands did to protected paths, and logs it.
     pub async fn restore(&self) -> Result<Restored, Halt> {
         let restored = self.workspace.restore().await?;
@@ -131,9 +136,17 @@ impl Engine {
         let [allowed, used, cut_off] = match limit {
             "cost" => [allowed.dollars, spent.dollars, unsettled.dollars].map(text::dollars),
             "tokens" => [allowed.tokens, spent.usage.total(), unsettled.tokens].map(text::count),
-            _ => return format!("the time limit of {} is reached", text::duration(setup.job.limits.time.unwrap_or_default())),
+            _ => {
+                return format!(
+                    "the time limit of {} is reached",
+                    text::duration(setup.job.limits.time.unwrap_or_default())
+                );
+            }
         };
         let cut_off = (unsettled.tokens > 0).then(|| format!(", up to {cut_off} more went on calls that were cut off"));
-        format!("the {limit} limit of {allowed} is reached: {used} is spent{}, and the next call might not fit", cut_off.unwrap_or_default())
+        format!(
+            "the {limit} limit of {allowed} is reached: {used} is spent{}, and the next call might not fit",
+            cut_off.unwrap_or_default()
+        )
     }
 }

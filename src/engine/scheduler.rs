@@ -59,7 +59,8 @@ pub(super) async fn run(engine: &Arc<Engine>) -> Result<(), Halt> {
         engine.workspace.begin_batch(batch.number);
         (batch.dispatches.clone(), batch.denied.clone(), batch.ended.clone())
     };
-    let (mut frontier, mut running, mut halted) = (Frontier::new(batch::graph(&dispatches)), FuturesUnordered::new(), None);
+    let (mut frontier, mut running, mut halted) =
+        (Frontier::new(batch::graph(&dispatches)), FuturesUnordered::new(), None);
     loop {
         while halted.is_none() && running.len() < engine.setup().parallel {
             let Some(node) = frontier.ready.pop_front() else { break };
@@ -77,7 +78,8 @@ pub(super) async fn run(engine: &Arc<Engine>) -> Result<(), Halt> {
             } else if engine.time_reaches(handoff_time).now_or_never().is_some() {
                 halted = Some(Halt::Limit("time"));
             } else {
-                running.push(engine.tasks.spawn(carry_out(engine.clone(), dispatch.clone())).map(move |end| (node, end)));
+                running
+                    .push(engine.tasks.spawn(carry_out(engine.clone(), dispatch.clone())).map(move |end| (node, end)));
             }
         }
         match running.next().await {
@@ -106,7 +108,8 @@ async fn carry_out(engine: Arc<Engine>, dispatch: Dispatch) -> Result<Ending, Ha
         () = seat.desk.clock.reaches(time) => Err(Halt::Stuck(format!("it timed out after {}", text::duration(time)))),
     };
     // A worker whose executor died cannot know what became of its last command.
-    let result = seat.host.executor().lost().filter(|_| result.is_ok()).map_or(result, |e| Err(Halt::Fault(e.to_string())));
+    let result =
+        seat.host.executor().lost().filter(|_| result.is_ok()).map_or(result, |e| Err(Halt::Fault(e.to_string())));
     // Nothing that it started may change files after its evidence is taken.
     seat.host.executor().close().await;
 
@@ -121,7 +124,9 @@ async fn carry_out(engine: Arc<Engine>, dispatch: Dispatch) -> Result<Ending, Ha
             let ending = if unfinished.is_some() { Ending::Unfinished } else { Ending::Finished };
             (Entry { episode: Some(episode), ..entry(&dispatch, ending, unfinished, evidence) }, None)
         }
-        Err(halt) if halt.ends_run() => (entry(&dispatch, Ending::Interrupted, Some(halt.to_string()), evidence), Some(halt)),
+        Err(halt) if halt.ends_run() => {
+            (entry(&dispatch, Ending::Interrupted, Some(halt.to_string()), evidence), Some(halt))
+        }
         Err(halt) => (entry(&dispatch, Ending::Failed, Some(halt.to_string()), evidence), None),
     };
     let ending = entry.ending;
@@ -134,7 +139,8 @@ pub(super) async fn recover(engine: &Engine) -> Result<(), Halt> {
     let (number, died): (_, Vec<_>) = {
         let state = engine.owner.state();
         let batch = state.batch.as_ref();
-        let died = batch.into_iter().flat_map(|batch| batch.dispatches.iter().filter(|d| batch.active.contains_key(&d.name)));
+        let died =
+            batch.into_iter().flat_map(|batch| batch.dispatches.iter().filter(|d| batch.active.contains_key(&d.name)));
         (state.summary.batches, died.cloned().collect())
     };
     let threads: Vec<_> = died.iter().map(|dispatch| dispatch.name.clone()).collect();

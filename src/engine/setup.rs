@@ -3,24 +3,21 @@
 use std::sync::Arc;
 
 use indexmap::IndexMap;
-use minijinja::context;
-use minijinja::value::Serde;
 
 use super::{Halt, Toolbox};
 use crate::context::{Prompts, Skills};
 use crate::executor::Launcher;
 use crate::job::{Job, Limits};
 use crate::model::Model;
-use crate::plugin::{Host, Plugins, Prompt, Role};
-use crate::problem::Problem;
+use crate::plugin::{Host, Plugins, Prompt, Role, Tool};
 use crate::session::Amount;
 
 pub(crate) struct Setup {
     pub job: Job,
     pub plugins: Plugins,
     pub toolbox: Toolbox,
-    /// The names of the tools beyond the built-in ones.
-    pub custom_tools: Vec<String>,
+    /// The tools of the job's MCP servers.
+    pub served: Vec<Arc<dyn Tool>>,
     pub skills: Skills,
     pub prompts: Prompts,
     /// The path and text of each AGENTS.md, the most general first.
@@ -70,22 +67,15 @@ impl Setup {
         Amount { tokens: self.token_limit().unwrap_or(u64::MAX), dollars: self.cost_limit().unwrap_or(f64::INFINITY) }
     }
 
-    /// The system prompt of `role` before any hook, given the user's later `messages`.
-    pub fn system(&self, role: Role, messages: &[String]) -> Result<String, Problem> {
-        let own = self.prompts.role(role);
-        if role == Role::Orchestrator {
-            return Ok(own.into());
-        }
-        let preloaded = self.job.skills.iter().filter(|_| role == Role::Worker);
-        let skills: Vec<_> = preloaded.filter_map(|name| self.skills.get(name).ok()).collect();
-        let (instructions, messages) = (Serde(&self.instructions), Serde(messages));
-        let shared = self.prompts.render("shared.md", context! { instructions, messages, skills => Serde(skills) })?;
-        Ok(format!("{own}\n\n{shared}"))
+    /// The names of the tools beyond the built-in ones.
+    pub(super) fn custom_tools(&self) -> Vec<&str> {
+        self.plugins.tools.iter().chain(&self.served).map(|tool| tool.spec().name.as_str()).collect()
     }
 
     /// The system prompt that opens a context of `role`.
     pub(super) async fn prompt(&self, role: Role, messages: &[String], host: &Host) -> Result<String, Halt> {
-        let mut prompt = Prompt { role, thread: host.thread().map(str::to_owned), text: self.system(role, messages)? };
+        let text = self.prompts.system(role, &self.skills, &self.instructions, messages)?;
+        let mut prompt = Prompt { role, thread: host.thread().map(str::to_owned), text };
         for hook in &self.plugins.hooks {
             hook.prompt(&mut prompt, host).await.map_err(|error| Halt::hook("prompt", error))?;
         }

@@ -33,7 +33,8 @@ impl Signature {
         if let (Some(known), None) = (schema["properties"].as_object(), schema.get("additionalProperties")) {
             let suggest = |key| text::suggest(key, known.keys().map(String::as_str));
             let unknown = given.keys().filter(|key| !known.contains_key(*key));
-            faults.extend(unknown.take(3).map(|key| format!("unknown `{}` ({})", text::preview(key, 60), suggest(key))));
+            faults
+                .extend(unknown.take(3).map(|key| format!("unknown `{}` ({})", text::preview(key, 60), suggest(key))));
         }
         let validator = self.validator.get_or_init(|| jsonschema::validator_for(schema).map_err(|e| e.to_string()));
         let validator = validator.as_ref().map_err(|error| format!("The tool's own schema is faulty: {error}"))?;

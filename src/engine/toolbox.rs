@@ -90,7 +90,9 @@ impl Toolbox {
         let args = preview(&gist(&call.arguments));
         engine.owner.record(Event::ToolStarted { speaker: speaker.clone(), tool: tool.clone(), args });
         let (mut result, waited) = match self.call(&call.name, &call.arguments, &seat.host).await {
-            Ok(ToolOutput { text, images, waited }) => (ToolResult { images, ..signature::result(call, Ok(text)) }, waited),
+            Ok(ToolOutput { text, images, waited }) => {
+                (ToolResult { images, ..signature::result(call, Ok(text)) }, waited)
+            }
             Err(error) => (signature::result(call, Err(error)), false),
         };
         // Redacted before it is cut, so that no half of a secret is left.
@@ -121,7 +123,8 @@ impl Toolbox {
         let mut outcome = tool.run(args.clone(), host).await.map_err(|error| error.to_string());
         let (Ok(ToolOutput { text, .. }) | Err(text)) = &mut outcome;
         for hook in &self.hooks {
-            let withheld = |error| format!("The call ran, but a `tool_result` hook failed, so its result is withheld: {error}");
+            let withheld =
+                |error| format!("The call ran, but a `tool_result` hook failed, so its result is withheld: {error}");
             hook.tool_result(name, &args, text, host).await.map_err(withheld)?;
         }
         outcome

@@ -64,8 +64,20 @@ impl<'a> Worker<'a> {
         let mut conversation = Conversation::new(&seat.desk, model, speaker, &system, toolbox.specs());
         conversation.keeps_back = true;
         let (told, (heard, turns, retries, overflows, stopping)) = (setup.clone(), Default::default());
-        let mut worker =
-            Self { seat, dispatch, setup, time, toolbox, conversation, told, heard, turns, retries, overflows, stopping };
+        let mut worker = Self {
+            seat,
+            dispatch,
+            setup,
+            time,
+            toolbox,
+            conversation,
+            told,
+            heard,
+            turns,
+            retries,
+            overflows,
+            stopping,
+        };
         worker.assign()?;
         Ok(worker)
     }
@@ -186,9 +198,13 @@ impl Agent for Worker<'_> {
         for hook in hooks {
             let halt = match hook.episode(&mut draft, &self.seat.host).await {
                 Ok(Review::Commit) => continue,
-                Ok(Review::Retry(demand)) if self.retries < RETRIES && self.turns < self.setup.job.limits.worker_turns => {
+                Ok(Review::Retry(demand))
+                    if self.retries < RETRIES && self.turns < self.setup.job.limits.worker_turns =>
+                {
                     self.retries += 1;
-                    self.say(Message::user(format!("Your episode was sent back: {demand}\nThen give it again, whole.")));
+                    self.say(Message::user(format!(
+                        "Your episode was sent back: {demand}\nThen give it again, whole."
+                    )));
                     return Ok(None);
                 }
                 Ok(Review::Retry(demand)) => Halt::Stuck(format!("its episode was sent back too often: {demand}")),

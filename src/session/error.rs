@@ -25,6 +25,9 @@ pub enum Error {
     /// None was started in this directory.
     #[error("no session was started in {}; name one with `-s ID` (`nac ls --all` lists them)", .0.display())]
     NoneHere(PathBuf),
+    /// Its process died before the job was stored.
+    #[error("session {0} ended before it began; start its job again")]
+    NeverBegan(String),
     /// Another process owns it.
     #[error("session {0} is running; steer it with `nac steer -s {0}`, or stop it with `nac cancel -s {0}`")]
     Live(String),
@@ -71,5 +74,12 @@ pub(super) trait At<T> {
 impl<T, E: Into<io::Error>> At<T> for Result<T, E> {
     fn at(self, path: &Path) -> Result<T, Error> {
         self.map_err(|cause| Error::Io { path: path.into(), cause: Arc::new(cause.into()) })
+    }
+}
+
+impl Error {
+    /// The exit status that `nac` gives for it: 2 if the caller asked for something wrong, else 4.
+    pub fn exit_code(&self) -> u8 {
+        if matches!(self, Self::Damaged { .. } | Self::Newer { .. } | Self::Io { .. }) { 4 } else { 2 }
     }
 }

@@ -24,32 +24,43 @@ pub(super) const POLL: Duration = Duration::from_millis(20);
 pub struct Reader {
     path: PathBuf,
     file: File,
-    /// The bytes and the lines read so far.
+    position: Position,
+}
+
+/// A place between two records.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Position {
+    /// How many records come before it.
+    pub records: usize,
     offset: u64,
-    lines: usize,
 }
 
 impl Reader {
     pub(super) fn open(path: PathBuf) -> Result<Self, Error> {
-        Ok(Self { file: File::open(&path).at(&path)?, path, offset: 0, lines: 0 })
+        Ok(Self { file: File::open(&path).at(&path)?, path, position: Position::default() })
     }
 
-    /// How many records it has read.
-    pub fn position(&self) -> usize {
-        self.lines
+    /// How far it has read.
+    pub fn position(&self) -> Position {
+        self.position
+    }
+
+    /// Goes on from a position that another reader of this journal has reached.
+    pub fn skip_to(self, position: Position) -> Self {
+        Self { position, ..self }
     }
 
     /// Gives `each` every whole record that has not been read yet. Episodes, steering and outcomes among them are
     /// on disk by the time it returns.
     pub fn read(&mut self, mut each: impl FnMut(Record)) -> Result<(), Error> {
-        (&self.file).seek(SeekFrom::Start(self.offset)).at(&self.path)?;
+        (&self.file).seek(SeekFrom::Start(self.position.offset)).at(&self.path)?;
         let (mut file, mut line, mut durable) = (BufReader::new(&self.file), Vec::new(), false);
         while file.read_until(b'\n', &mut line).at(&self.path)? > 0 && line.ends_with(b"\n") {
             let record = self.parse(&line)?;
             durable |= record.event.is_durable();
             each(record);
-            self.offset += line.len() as u64;
-            self.lines += 1;
+            self.position.offset += line.len() as u64;
+            self.position.records += 1;
             line.clear();
         }
         if durable {
@@ -60,8 +71,9 @@ impl Reader {
     }
 
     fn parse(&self, line: &[u8]) -> Result<Record, Error> {
-        let damaged = |cause: String| Error::Damaged { path: self.path.clone(), line: self.lines + 1, cause };
-        if self.lines == 0 {
+        let damaged =
+            |cause: String| Error::Damaged { path: self.path.clone(), line: self.position.records + 1, cause };
+        if self.position.records == 0 {
             match serde_json::from_slice::<Value>(line).ok().and_then(|first| first["format"].as_u64()) {
                 None => return Err(damaged("it does not begin with its format".into())),
                 Some(format) if format > FORMAT.into() => return Err(Error::Newer { path: self.path.clone(), format }),
@@ -77,27 +89,37 @@ impl Reader {
         growing: impl Fn() -> bool + Send,
         hurry: impl Future<Output = ()> + Send,
     ) -> impl Stream<Item = Result<Record, Error>> + Send {
-        let start = (self, growing, Box::pin(hurry.fuse()), VecDeque::new(), true);
-        futures::stream::unfold(start, |(mut reader, growing, mut hurry, mut ready, mut more)| async move {
-            while ready.is_empty() && more {
-                if reader.lines > 0 && growing() {
+        let start = (self, growing, Box::pin(hurry.fuse()), VecDeque::new(), Look::AtOnce);
+        futures::stream::unfold(start, |(mut reader, growing, mut hurry, mut ready, mut look)| async move {
+            while ready.is_empty() && look != Look::NoMore {
+                if look == Look::Soon {
                     let _ = tokio::time::timeout(POLL, &mut hurry).await;
                 }
-                more = growing();
+                look = if growing() { Look::Soon } else { Look::NoMore };
                 if let Err(error) = reader.read(|record| ready.push_back(Ok(record))) {
                     ready.push_back(Err(error));
-                    more = false;
+                    look = Look::NoMore;
                 }
             }
-            Some((ready.pop_front()?, (reader, growing, hurry, ready, more)))
+            Some((ready.pop_front()?, (reader, growing, hurry, ready, look)))
         })
     }
+}
+
+/// When a follower next looks at the journal.
+#[derive(PartialEq)]
+enum Look {
+    AtOnce,
+    Soon,
+    NoMore,
 }
 
 /// The owner's end of a journal.
 pub(super) struct Journal {
     path: PathBuf,
     file: Arc<File>,
+    /// Where it ended when it was opened.
+    pub opened_at: Position,
     /// The lines appended by this owner, and how many of them are on disk.
     appended: AtomicU64,
     synced: tokio::sync::Mutex<u64>,
@@ -109,10 +131,16 @@ impl Journal {
         let file = File::options().append(true).create(true).open(&path).at(&path)?;
         let mut reader = Reader::open(path.clone())?;
         reader.read(each)?;
-        if file.metadata().at(&path)?.len() > reader.offset {
-            file.set_len(reader.offset).at(&path)?;
+        if file.metadata().at(&path)?.len() > reader.position.offset {
+            file.set_len(reader.position.offset).at(&path)?;
         }
-        Ok(Self { path, file: Arc::new(file), appended: AtomicU64::new(0), synced: 0.into() })
+        Ok(Self {
+            path,
+            file: Arc::new(file),
+            opened_at: reader.position,
+            appended: AtomicU64::new(0),
+            synced: 0.into(),
+        })
     }
 
     /// Appends a line, which then survives the process though not yet the machine.

@@ -22,7 +22,7 @@ use error::At;
 pub use error::Error;
 pub use event::{Amount, Delivered, Event, FORMAT, Record, Settings};
 use futures::Stream;
-pub use journal::Reader;
+pub use journal::{Position, Reader};
 pub(crate) use owner::Owner;
 pub(crate) use state::State;
 pub use summary::Summary;

@@ -12,7 +12,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::journal::Journal;
 use super::store::Store;
-use super::{At, Error, Event, Record, Session, State, inbox, now, sync_folder};
+use super::{At, Error, Event, Position, Record, Session, State, inbox, now, sync_folder};
 use crate::secrets::Secrets;
 use crate::thread::Entry;
 
@@ -48,6 +48,11 @@ impl Owner {
         stored?;
         let (failure, failed, anchored, published) = Default::default();
         Ok(Self { session, journal, state: state.into(), store, secrets, failure, failed, anchored, published, lock })
+    }
+
+    /// Where this owner's events begin.
+    pub fn opened_at(&self) -> Position {
+        self.journal.opened_at
     }
 
     /// What is known so far. Never hold it across an await or a call to the owner.

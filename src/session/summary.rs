@@ -1,6 +1,6 @@
 //! Where a session stands, in a file small enough to list thousands. It can always be rebuilt from the journal.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -26,6 +26,8 @@ pub struct Summary {
     pub status: Status,
     /// Why the last run ended without success, or its question.
     pub reason: Option<String>,
+    /// The key of the limit that it reached.
+    pub limit: Option<String>,
     /// What the last run ran with.
     pub settings: Settings,
     /// When the session began.
@@ -46,8 +48,8 @@ pub struct Summary {
     pub batches: u32,
     /// How many dispatches have ended for good.
     pub dispatches: u32,
-    /// How many workers are active now.
-    pub workers: u32,
+    /// The threads whose workers are active now.
+    pub workers: BTreeSet<String>,
     /// Each criterion's name and latest verdict, in the job's order.
     pub criteria: Vec<(String, Verdict)>,
     #[serde(skip)]
@@ -73,12 +75,13 @@ impl Summary {
             }
             Event::RunStarted { settings } => {
                 (self.status, self.reason, self.settings) = (Status::Running, None, settings.clone());
-                (self.started, self.runs, self.workers) = (*at, self.runs + 1, 0);
+                (self.started, self.runs, self.limit) = (*at, self.runs + 1, None);
+                self.workers.clear();
             }
             Event::BatchStarted { batch, .. } => self.batches = *batch,
-            Event::DispatchStarted { .. } => self.workers += 1,
+            Event::DispatchStarted { thread } => drop(self.workers.insert(thread.clone())),
             Event::DispatchEnded { entry } => {
-                self.workers = self.workers.saturating_sub((entry.ending != Ending::Skipped).into());
+                self.workers.remove(&entry.thread);
                 self.dispatches += u32::from(entry.ending != Ending::Interrupted);
             }
             Event::CallStarted { call, worst, .. } => {
@@ -95,7 +98,8 @@ impl Summary {
                 }
             }
             Event::RunEnded { outcome } => {
-                (self.status, self.workers) = (outcome.status, 0);
+                (self.status, self.limit) = (outcome.status, outcome.limit.clone());
+                self.workers.clear();
                 self.reason = outcome.reason.as_ref().map(|reason| text::shorten(reason, 4000).into());
             }
             _ => {}
@@ -110,7 +114,7 @@ impl Summary {
     /// Takes note that no process owns the session.
     pub(super) fn abandon(&mut self) {
         if self.status == Status::Running {
-            (self.status, self.workers) = (Status::Interrupted, 0);
+            (self.status, self.workers) = (Status::Interrupted, BTreeSet::new());
             self.reason = Some("its process ended without a word".into());
         }
     }
@@ -124,7 +128,7 @@ impl Summary {
         let mut summary = Self::default();
         session.reader()?.read(|record| summary.apply(&record))?;
         if summary.runs == 0 {
-            return Err(Error::NotFound(session.id.clone()));
+            return Err(Error::NeverBegan(session.id.clone()));
         }
         Ok(Self { id: session.id.clone(), ..summary })
     }

@@ -1,0 +1,94 @@
+//! Attends a run in the foreground: shows its progress, takes steering from the keyboard, and stops it on a signal.
+
+use std::io::{IsTerminal, stderr};
+use std::time::Duration;
+
+use anyhow::Result;
+use futures::{Stream, StreamExt};
+use nac::text::inert;
+use nac::{Outcome, Run};
+use tokio::signal::unix::{SignalKind, signal};
+
+use super::closing;
+use super::keyboard::Keyboard;
+use super::lines::{self, Detail};
+use super::live::Live;
+use super::print::{self, BOLD, WARN, paint};
+
+const FRAME: Duration = Duration::from_millis(100);
+
+/// Follows `run` to its end, then prints the answer and the summary. With `json`, the events go to standard output.
+pub async fn attend(run: &Run, json: bool) -> Result<Outcome> {
+    let (mut view, mut events, mut signals) = (run.view_before()?, run.events().ready_chunks(1024), signals()?);
+    let is_live = !json && stderr().is_terminal() && std::env::var_os("TERM").is_none_or(|term| term != "dumb");
+    let (mut live, mut keyboard) = (is_live.then(Live::default), is_live.then(Keyboard::open).flatten());
+    let (detail, mut stopping) = (if is_live { Detail::Lasting } else { Detail::Steps }, false);
+    let mut lasting = vec![paint(BOLD, format_args!("Session {}", run.session().id()))];
+    loop {
+        tokio::select! {
+            records = events.next() => {
+                let Some(records) = records else { break };
+                for record in records.into_iter().flatten() {
+                    view.apply(&record);
+                    lasting.extend(lines::line(&record, detail));
+                    if json {
+                        print::json(&record);
+                    }
+                }
+            }
+            _ = signals.next() => {
+                // Executors end all their commands when this process goes, however it goes.
+                if std::mem::replace(&mut stopping, true) {
+                    drop((live, keyboard));
+                    std::process::exit(130);
+                }
+                run.interrupt();
+            }
+            Some(line) = async { Some(keyboard.as_mut()?.key().await) } => {
+                lasting.extend(line.and_then(|line| steer(run, &line).err()).map(|error| paint(WARN, error)));
+            }
+            () = tokio::time::sleep(FRAME), if is_live => {}
+        }
+        match &mut live {
+            Some(live) => live.draw(&lasting, &view, keyboard.as_ref().map(Keyboard::typed).as_deref()),
+            None if !lasting.is_empty() => print::err(lasting.join("\n")),
+            None => {}
+        }
+        lasting.clear();
+    }
+    drop((live, keyboard));
+    let outcome = run.outcome().await;
+    if let Some(answer) = outcome.answer.as_ref().filter(|_| !json) {
+        print::err("");
+        print::out(inert(answer.trim_end()));
+    }
+    print::err(closing::summary(&outcome, &view.summary));
+    Ok(outcome)
+}
+
+fn steer(run: &Run, line: &str) -> Result<(), nac::session::Error> {
+    match line.trim().strip_prefix('@').and_then(|rest| rest.split_once(' ')) {
+        Some((thread, text)) => run.steer(text.trim(), Some(thread)),
+        None if line.trim().is_empty() => Ok(()),
+        None => run.steer(line.trim(), None),
+    }
+}
+
+/// Ctrl-C, `kill`, and the terminal closing, unless `nohup` has said to ignore that.
+pub fn signals() -> std::io::Result<impl Stream<Item = ()> + Unpin> {
+    let hangup = (!is_ignored(libc::SIGHUP)).then(SignalKind::hangup);
+    let mut streams = vec![];
+    for kind in [SignalKind::interrupt(), SignalKind::terminate()].into_iter().chain(hangup) {
+        let mut signal = signal(kind)?;
+        streams.push(futures::stream::poll_fn(move |context| signal.poll_recv(context)));
+    }
+    Ok(futures::stream::select_all(streams))
+}
+
+fn is_ignored(signal: libc::c_int) -> bool {
+    // SAFETY: all zeroes are a valid `sigaction`, and with no new action the call only writes to `current`.
+    unsafe {
+        let mut current: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(signal, std::ptr::null(), &mut current) == 0 && current.sa_sigaction == libc::SIG_IGN
+    }
+}

@@ -1,0 +1,72 @@
+//! The last word on a run: each criterion, the outcome, and what to do next.
+
+use std::time::Duration;
+
+use nac::outcome::{CheckResult, Verdict};
+use nac::session::Summary;
+use nac::{Outcome, Status, text};
+
+use super::lines;
+use super::print::{BOLD, DIM, Look, PLAIN, WARN, indent, paint};
+
+/// How many lines of a failing criterion's output are shown.
+const OUTPUT_LINES: usize = 12;
+
+pub fn summary(outcome: &Outcome, session: &Summary) -> String {
+    let mut lines = vec![String::new()];
+    lines.extend(outcome.criteria.iter().map(criterion));
+    lines.extend(outcome.notes.iter().map(|note| format!("{} {}", paint(WARN, "Note:"), paint(PLAIN, note))));
+    lines.push(verdict(outcome.status, outcome.reason.as_deref()));
+    lines.push(paint(DIM, figures(session)));
+    lines.extend(next_step(outcome.status, outcome.limit.as_deref(), session));
+    lines.join("\n")
+}
+
+/// A criterion's result, with the end of its output unless it passed.
+pub fn criterion(result: &CheckResult) -> String {
+    let mut shown = lines::criterion(result);
+    if matches!(result.verdict, Verdict::Failed | Verdict::CouldNotRun) {
+        let output: Vec<_> = result.output.lines().collect();
+        let tail = output[output.len().saturating_sub(OUTPUT_LINES)..].join("\n");
+        shown = format!("{shown}\n{}", paint(DIM, indent(&text::shorten(&tail, 2000), "    ")));
+    }
+    shown
+}
+
+pub fn verdict(status: Status, reason: Option<&str>) -> String {
+    let words = status.as_str();
+    let words = paint(status.look().1.bold(), words[..1].to_uppercase() + &words[1..]);
+    format!("{} {words}{}", status.sign(), paint(PLAIN, reason.map(|reason| format!(": {reason}")).unwrap_or_default()))
+}
+
+/// What a session has taken.
+pub fn figures(session: &Summary) -> String {
+    let (time, dispatches) = (text::duration(Duration::from_millis(session.active)), session.dispatches);
+    format!(
+        "Session {}: {dispatches} dispatch{}, {time}, {}",
+        session.id,
+        if dispatches == 1 { "" } else { "es" },
+        session.spent
+    )
+}
+
+/// The command that goes on from `status`.
+pub fn next_step(status: Status, limit: Option<&str>, session: &Summary) -> Option<String> {
+    let (purpose, more) = match status {
+        Status::Running | Status::Accepted | Status::Finished => return None,
+        Status::Waiting => ("Answer with", " \"YOUR ANSWER\"".into()),
+        Status::NotAccepted => ("Try again with", " \"WHAT TO DO DIFFERENTLY\"".into()),
+        Status::Limit => ("Continue with", format!(" --limit {}", raised(limit?, session))),
+        Status::Failed | Status::Cancelled | Status::Interrupted => ("Continue with", String::new()),
+    };
+    Some(format!("{purpose}: {}", paint(BOLD, format_args!("nac resume -s {}{more}", session.id))))
+}
+
+/// A value for `limit` that leaves about as much room again.
+fn raised(limit: &str, Summary { settings, active, .. }: &Summary) -> String {
+    match limit {
+        "cost" => format!("cost={}", (settings.cost_limit.unwrap_or_default() * 2.0).ceil().max(1.0)),
+        "tokens" => format!("tokens={}", settings.token_limit.unwrap_or_default().saturating_mul(2).max(100_000)),
+        _ => format!("time={}m", (active * 2).div_ceil(60_000)),
+    }
+}

@@ -1,0 +1,182 @@
+//! `nac ls`, `status`, `log` and `episodes`. They only read, so they work on any session at any time.
+
+use std::time::{Duration, UNIX_EPOCH};
+
+use anyhow::{Result, bail};
+use futures::StreamExt;
+use nac::outcome::{Status, Verdict};
+use nac::session::{self, Record, Summary};
+use nac::text::{self, preview};
+
+use super::lines::{self, Detail};
+use super::print::{self, BOLD, DIM, Look, PLAIN, indent, paint};
+use super::{Which, closing};
+use crate::face::Places;
+
+#[derive(clap::Args)]
+pub struct LsArgs {
+    /// Those of every directory, not only this one's
+    #[arg(long, short)]
+    all: bool,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(clap::Args)]
+pub struct StatusArgs {
+    #[command(flatten)]
+    which: Which,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(clap::Args)]
+pub struct LogArgs {
+    #[command(flatten)]
+    which: Which,
+    /// Go on until the run ends
+    #[arg(long, short)]
+    follow: bool,
+    /// Print the events as JSON Lines
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(clap::Args)]
+pub struct EpisodesArgs {
+    /// Only this thread's
+    thread: Option<String>,
+    #[command(flatten)]
+    which: Which,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn ls(LsArgs { all, json }: LsArgs, places: &Places) -> Result<u8> {
+    let (shown, elsewhere): (Vec<_>, Vec<_>) =
+        places.sessions().list()?.into_iter().partition(|summary| all || summary.belongs_to(&places.workspace));
+    if json {
+        print::json(&shown);
+        return Ok(0);
+    }
+    if shown.is_empty() {
+        print::err("No sessions here.");
+    } else {
+        let heading =
+            format!("{:8}  {:23}  {:8}  {:>8}  {:>8}  JOB", "SESSION", "STATUS", "CRITERIA", "COST", "UPDATED");
+        let rows = shown.iter().map(|summary| row(summary, all));
+        print::out(std::iter::once(paint(DIM, heading)).chain(rows).collect::<Vec<_>>().join("\n"));
+    }
+    if !elsewhere.is_empty() {
+        print::err(paint(DIM, format_args!("{} more in other directories: nac ls --all", elsewhere.len())));
+    }
+    Ok(0)
+}
+
+fn row(
+    Summary { id, status, criteria, spent, updated, title, directory, .. }: &Summary,
+    with_directory: bool,
+) -> String {
+    let passed = criteria.iter().filter(|(_, verdict)| *verdict == Verdict::Passed).count();
+    let criteria = if criteria.is_empty() { "none".into() } else { format!("{passed}/{}", criteria.len()) };
+    let cost = spent.cost().map_or("unknown".into(), text::dollars);
+    let place = if with_directory { paint(DIM, format_args!("  {}", directory.display())) } else { String::new() };
+    let state = status.tint(format_args!("{} {:21}", status.look().0, status.as_str()));
+    format!("{id}  {state}  {criteria:8}  {cost:>8}  {:>8}  {}{place}", ago(*updated), paint(PLAIN, preview(title, 60)))
+}
+
+fn ago(moment: u64) -> String {
+    let seconds = session::now().saturating_sub(moment) / 1000;
+    let (length, unit) =
+        [(86_400, 'd'), (3600, 'h'), (60, 'm')].into_iter().find(|(length, _)| seconds >= *length).unwrap_or((1, 's'));
+    format!("{}{unit} ago", seconds / length)
+}
+
+pub fn status(StatusArgs { which, json }: StatusArgs, places: &Places) -> Result<u8> {
+    let summary = which.find(places)?.summary()?;
+    if json {
+        print::json(&summary);
+        return Ok(0);
+    }
+    let Summary { title, status, reason, settings, .. } = &summary;
+    let mut lines = vec![paint(BOLD, title), closing::verdict(*status, reason.as_deref())];
+    if *status == Status::Running {
+        let active = text::list(&summary.workers.iter().collect::<Vec<_>>(), 10);
+        lines.push(paint(
+            PLAIN,
+            format_args!(
+                "  Batch {}; at work: {}",
+                summary.batches,
+                if active.is_empty() { "the orchestrator" } else { &active }
+            ),
+        ));
+    }
+    for (name, verdict) in &summary.criteria {
+        lines.push(format!(
+            "  {} {}: {}",
+            verdict.sign(),
+            paint(PLAIN, preview(name, 100)),
+            verdict.tint(verdict.as_str())
+        ));
+    }
+    lines.push(paint(DIM, closing::figures(&summary)));
+    let branch = settings.branch.as_ref().map(|branch| format!(" on the branch {branch}")).unwrap_or_default();
+    lines.push(paint(
+        DIM,
+        format_args!("In {}{branch}; updated {}", settings.workspace.display(), ago(summary.updated)),
+    ));
+    lines.extend(closing::next_step(*status, summary.limit.as_deref(), &summary));
+    print::out(lines.join("\n"));
+    Ok(0)
+}
+
+pub async fn log(LogArgs { which, follow, json }: LogArgs, places: &Places) -> Result<u8> {
+    let session = which.find(places)?;
+    let show = |record: Record| {
+        if json {
+            print::json(&record);
+        } else if let Some(line) = lines::line(&record, Detail::All) {
+            let time = humantime::format_rfc3339_seconds(
+                UNIX_EPOCH + Duration::from_millis(record.at.min(u64::from(u32::MAX) * 1000)),
+            );
+            print::out(format_args!("{} {line}", paint(DIM, &time.to_string()[11..])));
+        }
+    };
+    let mut reader = session.reader()?;
+    reader.read(show)?;
+    let mut records = std::pin::pin!(session.follow(reader));
+    while follow && let Some(record) = records.next().await {
+        show(record?);
+    }
+    Ok(0)
+}
+
+pub fn episodes(EpisodesArgs { thread, which, json }: EpisodesArgs, places: &Places) -> Result<u8> {
+    let (view, _) = which.find(places)?.view()?;
+    let threads = view.threads();
+    let entries: Vec<_> = match thread {
+        None => threads.into_values().flatten().collect(),
+        Some(name) => match threads.get(name.as_str()) {
+            Some(entries) => entries.clone(),
+            None => bail!("there is no thread `{name}`; {}", text::suggest(&name, threads.keys().copied())),
+        },
+    };
+    if json {
+        print::json(&entries);
+        return Ok(0);
+    }
+    for entry in entries {
+        let action = paint(DIM, indent(&entry.action, "> "));
+        let episode = entry.episode.as_ref().map(|text| paint(PLAIN, format_args!("{}\n\n", text.trim_end())));
+        print::out(format_args!(
+            "{}\n{action}\n\n{}{}\n",
+            lines::ended(entry),
+            episode.unwrap_or_default(),
+            paint(DIM, &entry.evidence)
+        ));
+    }
+    Ok(0)
+}

@@ -1,0 +1,64 @@
+//! Lines that the user types while a live view is being redrawn. The terminal's own echo would be drawn over, so
+//! the line is kept here, for the view to show.
+
+use std::io::{IsTerminal, Read, stdin};
+use std::sync::OnceLock;
+
+use rustix::termios::{LocalModes, OptionalActions, Termios, tcgetattr, tcgetpgrp, tcsetattr};
+use tokio::sync::{Mutex, mpsc};
+
+/// Holds the terminal's echo off until it is dropped.
+pub struct Keyboard {
+    before: Termios,
+    line: Vec<u8>,
+    in_escape: bool,
+}
+
+impl Keyboard {
+    /// The keyboard, if standard input is a terminal that this process has in the foreground.
+    pub fn open() -> Option<Self> {
+        let ours = stdin().is_terminal() && tcgetpgrp(stdin()).ok()? == rustix::process::getpgrp();
+        let before = tcgetattr(stdin()).ok().filter(|_| ours)?;
+        let mut quiet = before.clone();
+        quiet.local_modes -= LocalModes::ICANON | LocalModes::ECHO;
+        tcsetattr(stdin(), OptionalActions::Now, &quiet).ok()?;
+        Some(Self { before, line: vec![], in_escape: false })
+    }
+
+    /// What has been typed of the next line.
+    pub fn typed(&self) -> String {
+        String::from_utf8_lossy(&self.line).into()
+    }
+
+    /// Waits for a key, and returns the line if the key ends it. Nothing is lost if this is cancelled.
+    pub async fn key(&mut self) -> Option<String> {
+        let Some(byte) = bytes().lock().await.recv().await else { return std::future::pending().await };
+        match byte {
+            // Arrows and the like: ESC, perhaps `[` or `O` and parameters, then a final byte.
+            _ if self.in_escape => self.in_escape = matches!(byte, b'[' | b'O' | b'0'..=b'?'),
+            0x1b => self.in_escape = true,
+            b'\n' | b'\r' => return Some(String::from_utf8_lossy(&std::mem::take(&mut self.line)).into()),
+            0x7f | 0x08 => while self.line.pop().is_some_and(|byte| byte & 0xc0 == 0x80) {},
+            0x15 => self.line.clear(),
+            0..0x20 => {}
+            _ => self.line.push(byte),
+        }
+        None
+    }
+}
+
+impl Drop for Keyboard {
+    fn drop(&mut self) {
+        let _ = tcsetattr(stdin(), OptionalActions::Now, &self.before);
+    }
+}
+
+/// Standard input, from the one thread that reads it: a read cannot be cancelled, so it outlives any keyboard.
+fn bytes() -> &'static Mutex<mpsc::UnboundedReceiver<u8>> {
+    static BYTES: OnceLock<Mutex<mpsc::UnboundedReceiver<u8>>> = OnceLock::new();
+    BYTES.get_or_init(|| {
+        let (sender, receiver) = mpsc::unbounded_channel();
+        std::thread::spawn(move || stdin().lock().bytes().map_while(Result::ok).try_for_each(|byte| sender.send(byte)));
+        receiver.into()
+    })
+}

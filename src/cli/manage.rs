@@ -1,0 +1,72 @@
+//! `nac steer`, `cancel` and `rm`.
+
+use anyhow::Result;
+use nac::text;
+
+use super::Which;
+use super::print::{self, WARN, paint};
+use crate::face::Places;
+
+#[derive(clap::Args)]
+pub struct SteerArgs {
+    /// What to say
+    text: String,
+    /// Say it to this thread's workers, not to the orchestrator
+    #[arg(long, short, value_name = "NAME")]
+    thread: Option<String>,
+    #[command(flatten)]
+    which: Which,
+}
+
+#[derive(clap::Args)]
+pub struct RmArgs {
+    /// The sessions' ids, or their starts
+    #[arg(value_name = "ID", conflicts_with = "session")]
+    ids: Vec<String>,
+    #[command(flatten)]
+    which: Which,
+}
+
+pub fn steer(SteerArgs { text, thread, which }: SteerArgs, places: &Places) -> Result<u8> {
+    let session = which.find(places)?;
+    session.steer(&text, thread.as_deref())?;
+    let id = session.id();
+    if session.is_live() {
+        print::err(format_args!("Stored. It joins the next model call in session {id}."));
+    } else {
+        print::err(format_args!("Stored, but session {id} is not running. Deliver it with: nac resume -s {id}"));
+    }
+    if let Some(thread) = thread {
+        let (view, _) = session.view()?;
+        let threads = view.threads();
+        if !threads.contains_key(thread.as_str()) {
+            let choices = text::suggest(&thread, threads.keys().copied());
+            print::err(paint(WARN, format_args!("There is no thread `{thread}` yet; {choices}")));
+        }
+    }
+    Ok(0)
+}
+
+pub async fn cancel(which: Which, places: &Places) -> Result<u8> {
+    let session = which.find(places)?;
+    let id = session.id();
+    if places.runtime()?.cancel(&session).await? {
+        print::err(format_args!("Session {id} has stopped. Continue with: nac resume -s {id}"));
+    } else {
+        print::err(format_args!("Session {id} was not running."));
+    }
+    Ok(0)
+}
+
+pub async fn rm(RmArgs { ids, which }: RmArgs, places: &Places) -> Result<u8> {
+    let mut sessions = ids.iter().map(|id| places.sessions().find(id)).collect::<Result<Vec<_>, _>>()?;
+    if sessions.is_empty() {
+        sessions.push(which.find(places)?);
+    }
+    let runtime = places.runtime()?;
+    for session in sessions {
+        runtime.remove(&session).await?;
+        print::err(format_args!("Removed session {}.", session.id()));
+    }
+    Ok(0)
+}

@@ -1,0 +1,114 @@
+//! The public entry: builds a run from a job, resumes one, and checks a job without running it.
+
+mod builder;
+mod cast;
+mod config;
+mod error;
+mod prepare;
+mod run;
+mod scratch;
+mod start;
+
+use std::path::Path;
+use std::sync::Arc;
+
+pub use builder::Builder;
+pub use config::Config;
+pub use error::Error;
+pub use run::Run;
+pub use start::Resume;
+
+use crate::job::{Job, Loader};
+use crate::providers::{Access, Providers};
+use crate::secrets::Secrets;
+use crate::session::{Session, Sessions};
+use crate::tools::Processes;
+
+/// Runs jobs in one workspace. Cloning is cheap, and any number of runs may share one.
+#[derive(Clone)]
+pub struct Runtime(Arc<Inner>);
+
+struct Inner {
+    given: builder::Given,
+    config: Config,
+}
+
+impl Runtime {
+    /// Begins to describe a runtime. It knows nothing of the process's environment but what it is told.
+    pub fn builder() -> Builder {
+        Builder::default()
+    }
+
+    /// The folder in which jobs are carried out.
+    pub fn workspace(&self) -> &Path {
+        &self.0.given.workspace
+    }
+
+    /// The user's config.
+    pub fn config(&self) -> &Config {
+        &self.0.config
+    }
+
+    /// Finds and reads job files and templates.
+    pub fn loader(&self) -> Loader {
+        let given = &self.0.given;
+        Loader { workspace: given.workspace.clone(), user: given.config.clone(), home: given.home.clone() }
+    }
+
+    /// Loads a job file, relative to the workspace, or a template by its name.
+    pub fn load(&self, job: &str, params: &[(&str, &str)]) -> Result<Job, Error> {
+        let params: Vec<_> = params.iter().map(|&(name, value)| (name.to_owned(), value.to_owned())).collect();
+        Ok(self.loader().load(job, self.workspace(), &params)?)
+    }
+
+    /// All sessions in this runtime's home, whoever started them.
+    pub fn sessions(&self) -> Sessions {
+        Sessions::new(&self.0.given.home)
+    }
+
+    /// The providers that its keys and config reach.
+    pub fn providers(&self) -> Providers {
+        let Inner { given, config } = &*self.0;
+        Providers::new(Access {
+            env: given.env.clone(),
+            keys: given.keys.clone(),
+            custom: config.providers.clone(),
+            base_url: given.base_url.clone(),
+            home: given.home.clone(),
+            directory: given.workspace.clone(),
+        })
+    }
+
+    /// Cancels the session's run if it has one, waits for that to end, and stops its kept processes. Returns whether
+    /// there was anything to stop.
+    pub async fn cancel(&self, session: &Session) -> Result<bool, Error> {
+        let was_live = session.cancel()?;
+        session.stopped().await;
+        let stopped = self.stop_kept(session).await?;
+        Ok(was_live || !stopped.is_empty())
+    }
+
+    /// Deletes a session that is not running, and stops its kept processes.
+    pub async fn remove(&self, session: &Session) -> Result<(), Error> {
+        drop(session.lock()?);
+        self.stop_kept(session).await?;
+        Ok(session.delete()?)
+    }
+
+    async fn stop_kept(&self, session: &Session) -> Result<Vec<String>, Error> {
+        let given = &self.0.given;
+        Ok(Processes::stop_kept(&session.processes(), &given.program, &given.env).await?)
+    }
+
+    fn secrets(&self) -> Secrets {
+        let keys = self.providers().keys();
+        Secrets::new(self.0.given.env.iter().map(|(name, value)| (&**name, &**value)), keys.iter().map(String::as_str))
+    }
+
+    /// The same, but for what `change` does to it.
+    fn with(&self, change: impl FnOnce(&mut builder::Given)) -> Self {
+        let mut given = self.0.given.clone();
+        change(&mut given);
+        Self(Arc::new(Inner { given, config: self.0.config.clone() }))
+    }
+}

@@ -1,0 +1,175 @@
+//! Builds all that the engine needs from a job, in two steps: what only reads and can show a mistake, and then what
+//! starts processes.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use rustix::process::{Resource, getrlimit};
+
+use super::{Error, Runtime};
+use crate::context::{Prompts, Skills};
+use crate::engine::{Cast, Setup, Toolbox};
+use crate::executor::{self, Launcher, Policy, Target};
+use crate::job::{Job, Test};
+use crate::plugin::{Plugins, Tool};
+use crate::problem::Problem;
+use crate::tools::{self, Processes};
+use crate::{script, text, yaml};
+
+/// File descriptors: what a worker needs for its model call and its executor, and what is left for all else.
+const FILES_PER_WORKER: u64 = 3;
+const FILES_FOR_THE_REST: u64 = 100;
+const LARGEST_INSTRUCTIONS: usize = 1 << 20;
+
+/// A job in which no mistake was found.
+pub(super) struct Prepared {
+    pub job: Job,
+    pub prompts: Prompts,
+    pub skills: Skills,
+    /// The embedder's, then the scripts'.
+    plugins: Plugins,
+    /// The names of the built-in tools and the plugins'.
+    tool_names: Vec<String>,
+    targets: IndexMap<String, Target>,
+}
+
+/// Where a run works.
+pub(super) struct Site {
+    pub workspace: PathBuf,
+    pub processes: Processes,
+}
+
+impl Runtime {
+    /// Applies the project's policy to `job`, loads its scripts, prompts and skills, and checks every name in it.
+    pub(super) fn prepare(&self, job: Job) -> Result<Prepared, Error> {
+        let (given, job) = (&self.0.given, self.loader().apply_policy(job)?);
+        if job.objective.trim().is_empty() {
+            return Err(Problem::new("the objective is empty").help("say what is wanted").into());
+        }
+        let (prompts, skills) = (Prompts::new(&job)?, Skills::find(&self.skill_folders(&job)));
+        for name in &job.skills {
+            skills.get(name).map_err(|fault| job.locate(name, fault))?;
+        }
+        let mut plugins = given.plugins.clone();
+        let mut tool_names = names(&tools::builtin(Processes::new(PathBuf::new(), None)));
+        for name in names(&plugins.tools) {
+            if tool_names.contains(&name) {
+                return Err(Problem::new(format!("two tools are called `{name}`")).help("rename yours").into());
+            }
+            tool_names.push(name);
+        }
+        let taken: Vec<_> = tool_names.iter().chain(plugins.checks.keys()).cloned().collect();
+        let scripts = script::load(&job, &given.env, &taken)?;
+        tool_names.extend(names(&scripts.tools));
+        plugins.extend(scripts);
+        for criterion in &job.acceptance {
+            if let Test::Check(name) = &criterion.test
+                && !plugins.checks.contains_key(name)
+            {
+                let choices = text::suggest(name, plugins.checks.keys().map(String::as_str));
+                let problem = job.locate(name, format!("no script registers the check `{name}`; {choices}"));
+                return Err(problem.help("a script in `scripts` registers one with nac.check(name, function)").into());
+            }
+        }
+        let targets = job.runs_on.iter().map(|place| Ok((place.target.clone(), self.target(&job, &place.target)?)));
+        let targets = targets.collect::<Result<_, Problem>>()?;
+        Ok(Prepared { job, prompts, skills, plugins, tool_names, targets })
+    }
+
+    /// Starts executors for `prepared` in `workspace`, on its default target.
+    pub(super) fn launcher(&self, prepared: &Prepared, workspace: &Path) -> Launcher {
+        let (given, job) = (&self.0.given, &prepared.job);
+        let policy = Policy {
+            workspace: workspace.into(),
+            confine: given.sandbox.unwrap_or(true),
+            read_only: job.read_only,
+            sandbox: job.sandbox.clone(),
+            hidden: std::iter::once(given.home.clone()).chain(given.config.clone()).collect(),
+            readable: prepared.skills.all().filter_map(|skill| skill.folder.clone()).collect(),
+            protect: job.protect.clone(),
+            frozen: job.inputs.keys().cloned().collect(),
+            env: given.env.clone(),
+            withheld: self.providers().key_variables(),
+            set: job.param_variables(),
+            secrets: self.secrets(),
+        };
+        Launcher::new(given.program.clone(), prepared.targets.values().next().cloned().unwrap_or_default(), policy)
+    }
+
+    /// Starts the job's MCP servers, unless those of the setup `before` will do, and reads the instructions.
+    pub(super) async fn set_up(
+        &self,
+        prepared: Prepared,
+        cast: Cast,
+        site: &Site,
+        before: Option<&Setup>,
+    ) -> Result<Setup, Error> {
+        let launcher = self.launcher(&prepared, &site.workspace);
+        launcher.check()?;
+        let Prepared { job, prompts, skills, plugins, tool_names, targets } = prepared;
+        let served = match before.filter(|before| (&before.job.mcp, &before.job.sandbox) == (&job.mcp, &job.sandbox)) {
+            Some(before) => before.served.clone(),
+            None => tools::mcp::connect(&job.mcp, &launcher, &self.0.given.env, &tool_names).await?,
+        };
+        let tools = [tools::builtin(site.processes.clone()), plugins.tools.clone(), served.clone()].concat();
+        let instructions = [self.user_instructions()?, project_instructions(&launcher).await?].concat();
+        let files = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX).saturating_sub(FILES_FOR_THE_REST);
+        Ok(Setup {
+            parallel: job.limits.parallel.min((files / FILES_PER_WORKER) as usize).max(1),
+            toolbox: Toolbox::new(&tools, &plugins.hooks),
+            targets: targets.into_iter().map(|(name, target)| (name, launcher.on(target))).collect(),
+            job,
+            plugins,
+            served,
+            skills,
+            prompts,
+            instructions,
+            cast,
+            launcher,
+        })
+    }
+
+    /// The user's own AGENTS.md, if there is one.
+    pub(super) fn user_instructions(&self) -> Result<Vec<(String, String)>, Problem> {
+        let files =
+            self.0.given.config.iter().flat_map(|folder| ["AGENTS.override.md", "AGENTS.md"].map(|n| folder.join(n)));
+        let read = |file: PathBuf| {
+            Ok(("the user's AGENTS.md".into(), yaml::decode(&file, &yaml::read_bytes(&file, LARGEST_INSTRUCTIONS)?)?))
+        };
+        files.filter(|file| file.is_file()).take(1).map(read).collect()
+    }
+
+    /// Where skills are looked for; the first of a name wins.
+    fn skill_folders(&self, job: &Job) -> Vec<PathBuf> {
+        let given = &self.0.given;
+        let project = [".nac/skills", ".agents/skills", "skills"].map(|folder| given.workspace.join(folder));
+        let user = given.config.iter().map(|folder| folder.join("skills"));
+        let shared = given.env.get("HOME").map(|home| Path::new(home).join(".agents/skills"));
+        project.into_iter().chain(job.skill_folders.clone()).chain(user).chain(shared).collect()
+    }
+
+    fn target(&self, job: &Job, name: &str) -> Result<Target, Problem> {
+        let known = &self.0.config.targets;
+        known.get(name).cloned().or((name == "local").then_some(Target::Local)).ok_or_else(|| {
+            let choices = text::suggest(name, known.keys().map(String::as_str).chain(["local"]));
+            let problem = job.locate(name, format!("there is no target `{name}`; {choices}"));
+            problem.help("targets are listed under `targets:` in your config.yaml")
+        })
+    }
+}
+
+/// The AGENTS.md files from the repository's root down to the workspace, wherever that is.
+async fn project_instructions(launcher: &Launcher) -> Result<Vec<(String, String)>, executor::Error> {
+    if launcher.target().workspace().is_none() {
+        return Ok(executor::instructions(&launcher.policy().workspace));
+    }
+    let executor = launcher.executor("instructions", None);
+    let found = executor.instructions().await;
+    executor.close().await;
+    found
+}
+
+fn names(tools: &[Arc<dyn Tool>]) -> Vec<String> {
+    tools.iter().map(|tool| tool.spec().name.clone()).collect()
+}

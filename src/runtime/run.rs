@@ -1,0 +1,150 @@
+//! The handle to a run, and what happens at every run's end.
+
+use std::sync::Arc;
+
+use futures::future::{BoxFuture, Shared};
+use futures::stream::BoxStream;
+use futures::{FutureExt, StreamExt};
+use sha2::{Digest, Sha256};
+
+use super::start::{Opened, note_job};
+use super::{Error, Runtime};
+use crate::engine::Halt;
+use crate::job::Job;
+use crate::outcome::{Outcome, Status};
+use crate::session::{self, Event, Record, Session, View};
+use crate::text;
+
+/// One stretch of activity in a session. It goes on by itself on the tokio runtime that started it.
+///
+/// Dropping the handle interrupts the run, as Ctrl-C would: workers and their commands end, and the session can be
+/// resumed.
+#[must_use = "dropping a run interrupts it"]
+pub struct Run {
+    runtime: Runtime,
+    opened: Arc<Opened>,
+    outcome: Shared<BoxFuture<'static, Outcome>>,
+    ended: tokio_util::sync::CancellationToken,
+}
+
+impl Run {
+    pub(super) fn spawn(runtime: Runtime, opened: Opened) -> Self {
+        let (opened, ended) = (Arc::new(opened), tokio_util::sync::CancellationToken::new());
+        let (on, of, guard) = (runtime.clone(), opened.clone(), ended.clone().drop_guard());
+        let task = tokio::spawn(async move {
+            let _ended = guard;
+            conclude(&on, &of, of.engine.run().await).await
+        });
+        let engine = opened.engine.clone();
+        let outcome = task.map(move |joined| joined.unwrap_or_else(|error| engine.failure(error.to_string())));
+        Self { runtime, opened, outcome: outcome.boxed().shared(), ended }
+    }
+
+    /// Its session.
+    pub fn session(&self) -> &Session {
+        &self.opened.engine.owner.session
+    }
+
+    /// Every event of this run from its start, however late this is called. The stream ends with the run, and a slow
+    /// reader holds nothing up.
+    pub fn events(&self) -> BoxStream<'static, Result<Record, session::Error>> {
+        let (ended, start) = (self.ended.clone(), self.opened.engine.owner.opened_at());
+        let hurry = ended.clone().cancelled_owned();
+        match self.session().reader() {
+            Ok(reader) => reader.skip_to(start).follow(move || !ended.is_cancelled(), hurry).boxed(),
+            Err(error) => futures::stream::iter([Err(error)]).boxed(),
+        }
+    }
+
+    /// The session as it stood before this run, which [`Run::events`] carry on from.
+    pub fn view_before(&self) -> Result<View, session::Error> {
+        let (mut view, mut left) = (View::default(), self.opened.engine.owner.opened_at().records);
+        if left > 0 {
+            self.session().reader()?.read(|record| {
+                if left > 0 {
+                    left -= 1;
+                    view.apply(&record);
+                }
+            })?;
+        }
+        Ok(view)
+    }
+
+    /// Stores a message for the orchestrator's next model call, or for that of `thread`.
+    pub fn steer(&self, text: &str, thread: Option<&str>) -> Result<(), session::Error> {
+        self.session().steer(text, thread)
+    }
+
+    /// Ends the run and the session's kept processes. The session can be resumed.
+    pub fn cancel(&self) {
+        self.opened.engine.stop(Halt::Cancelled);
+    }
+
+    /// Ends the run, and leaves kept processes running.
+    pub fn interrupt(&self) {
+        self.opened.engine.stop(Halt::Interrupted);
+    }
+
+    /// Puts `job` in force. Running workers finish, and hear of it at their next call; new ones get its scripts; the
+    /// orchestrator is told what changed. After an error the old job stays in force.
+    pub async fn reload(&self, job: Job) -> Result<(), Error> {
+        let Opened { engine, site, recorder } = &*self.opened;
+        let ready = self.runtime.ready(job, recorder.clone())?;
+        let setup = self.runtime.set_up(ready.prepared, ready.cast, site, Some(&engine.setup())).await?;
+        if engine.is_stopped() {
+            return Err(Error::Ended);
+        }
+        engine.workspace.protect(&setup.job.protect).await?;
+        // The job is in force before the orchestrator can hear that it changed.
+        engine.reload(setup);
+        note_job(&engine.owner, &engine.setup().job);
+        engine.owner.sync().await.map_err(|error| if engine.is_stopped() { Error::Ended } else { error.into() })
+    }
+
+    /// Waits for the run to end. By then its processes are gone, and the session can be resumed.
+    pub fn outcome(&self) -> impl Future<Output = Outcome> + Send + use<'_> {
+        self.outcome.clone()
+    }
+}
+
+impl Drop for Run {
+    fn drop(&mut self) {
+        self.interrupt();
+    }
+}
+
+/// Cleans up after the engine, and commits the outcome.
+async fn conclude(runtime: &Runtime, Opened { engine, site, .. }: &Opened, mut outcome: Outcome) -> Outcome {
+    let owner = &engine.owner;
+    site.processes.close().await;
+    if outcome.status == Status::Cancelled {
+        outcome.notes.extend(runtime.stop_kept(&owner.session).await.err().map(|error| error.to_string()));
+    }
+    // A run that is cut short in a batch must not leave protected paths changed.
+    outcome.notes.extend(engine.restore().await.map_or_else(|halt| vec![halt.to_string()], |restored| restored.stuck));
+    outcome.notes.extend(engine.workspace.notes().await);
+    outcome.notes.extend(changed_inputs(&engine.setup().job));
+    engine.finish(&mut outcome).await;
+    engine.workspace.close().await;
+
+    let _ = owner.take_mail().await;
+    if !owner.state().new_messages().is_empty() {
+        outcome.notes.push("Your last message came too late for this run. `nac resume` delivers it.".into());
+    }
+    if let Err(error) = owner.commit(Event::RunEnded { outcome: outcome.clone() }).await {
+        (outcome.status, outcome.reason) = (Status::Failed, Some(error.to_string()));
+    }
+    owner.publish(true);
+    owner.release();
+    outcome
+}
+
+fn changed_inputs(job: &Job) -> Option<String> {
+    let digest = |path| std::fs::read(path).ok().map(|bytes| format!("{:x}", Sha256::digest(bytes)));
+    let changed = job.inputs.iter().filter(|(path, known)| digest(*path).as_ref() != Some(known));
+    let changed: Vec<_> = changed.map(|(path, _)| path.display().to_string()).collect();
+    let note = || {
+        format!("The job's own files have changed since it was loaded: {}. It ran as loaded.", text::list(&changed, 10))
+    };
+    (!changed.is_empty()).then(note)
+}

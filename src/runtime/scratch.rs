@@ -1,0 +1,54 @@
+//! What can be done with a job without running it. Any session that this needs is thrown away afterwards.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::start::Ready;
+use super::{Error, Runtime, cast};
+use crate::engine::Engine;
+use crate::executor;
+use crate::job::Job;
+use crate::outcome::Outcome;
+use crate::plugin::Role;
+use crate::providers;
+use crate::session::Sessions;
+
+impl Runtime {
+    /// Finds every mistake in `job` that a run would find at its start, but needs no key and starts nothing. Returns
+    /// the system prompt of each role, before any hook.
+    pub fn validate(&self, job: Job) -> Result<BTreeMap<&'static str, String>, Error> {
+        let ready = self.ready_without_model(job)?.prepared;
+        let instructions = [self.user_instructions()?, executor::instructions(self.workspace())].concat();
+        let prompt = |role: Role| Ok((role.as_str(), ready.prompts.system(role, &ready.skills, &instructions, &[])?));
+        [Role::Orchestrator, Role::Worker, Role::Auditor].into_iter().map(prompt).collect()
+    }
+
+    /// Checks the criteria of `job` against the workspace as it is. Only prose criteria need a model.
+    pub async fn verify(&self, job: Job) -> Result<Outcome, Error> {
+        self.scratch(job, async |engine| engine.verify().await).await
+    }
+
+    /// Lends `work` an engine for `job`, in a session of its own that nobody else sees.
+    pub(super) async fn scratch<T>(&self, job: Job, work: impl AsyncFnOnce(&Arc<Engine>) -> T) -> Result<T, Error> {
+        let ready = self.ready_without_model(Job { worktree: false, ..job })?;
+        let session = Sessions::new(&self.0.given.home.join("scratch")).create()?;
+        let opened = self.create(session.clone(), ready).await?;
+        let result = work(&opened.engine).await;
+        opened.site.processes.close().await;
+        opened.engine.workspace.close().await;
+        opened.engine.owner.release();
+        self.remove(&session).await?;
+        Ok(result)
+    }
+
+    /// As [`Runtime::ready`], where a model that is missing or has no key matters only once it is called.
+    fn ready_without_model(&self, job: Job) -> Result<Ready, Error> {
+        use providers::Error::{NoKey, NoModel, NoModelAtAddress, Setting};
+        let mut prepared = self.prepare(job)?;
+        let cast = match self.choose_models(&mut prepared.job).and_then(|_| self.cast(&prepared.job.model, None)) {
+            Err(why @ Error::Model(NoModel | NoModelAtAddress | NoKey { .. } | Setting { .. })) => cast::absent(&why),
+            cast => cast?,
+        };
+        Ok(Ready { prepared, cast, recorder: None, remarks: vec![] })
+    }
+}

@@ -1,0 +1,157 @@
+//! Begins a run: in a new session, or in one that has stopped.
+
+use std::sync::Arc;
+
+use super::prepare::{Prepared, Site};
+use super::{Error, Run, Runtime};
+use crate::engine::{Cast, Engine};
+use crate::job::{self, Job};
+use crate::problem::Problem;
+use crate::providers::Recorder;
+use crate::session::{self, Event, FORMAT, Owner, Session, Settings};
+use crate::tools::Processes;
+use crate::workspace::Workspace;
+
+/// What to change when a session is resumed.
+#[derive(Debug, Clone, Default)]
+pub struct Resume {
+    /// A message for the orchestrator: the answer to its question, or more to do.
+    pub message: Option<String>,
+    /// A job in place of the stored one. The orchestrator is told what differs.
+    pub job: Option<Job>,
+    /// Limits to set, each as a key and a value such as `cost` and `80`.
+    pub limits: Vec<(String, String)>,
+}
+
+/// A job and its models, with no mistake found in either.
+pub(super) struct Ready {
+    pub prepared: Prepared,
+    pub cast: Cast,
+    pub recorder: Option<Recorder>,
+    /// What the user should know of how it was read.
+    pub remarks: Vec<String>,
+}
+
+/// An engine that has yet to run.
+pub(super) struct Opened {
+    pub engine: Arc<Engine>,
+    pub site: Site,
+    pub recorder: Option<Recorder>,
+}
+
+impl Runtime {
+    /// Starts `job` in a new session. A mistake in it is an error here, before any model call, and leaves no session.
+    pub async fn start(&self, job: Job) -> Result<Run, Error> {
+        let ready = self.ready(job, None)?;
+        Ok(Run::spawn(self.clone(), self.create(self.sessions().create()?, ready).await?))
+    }
+
+    /// Continues a stopped session from where it stands, in its own workspace and with its stored settings, but for
+    /// what `resume` says and a model, address or sandbox that this runtime was built with.
+    pub async fn resume(&self, session: &Session, Resume { message, job, limits }: Resume) -> Result<Run, Error> {
+        let owner = Owner::open(session.clone(), self.secrets())?;
+        let (summary, stored) = {
+            let state = owner.state();
+            (state.summary.clone(), state.job.clone())
+        };
+        if summary.runs == 0 {
+            return Err(session::Error::NeverBegan(session.id().into()).into());
+        }
+        let runtime = self.with(|given| {
+            given.workspace = summary.directory;
+            given.base_url = given.base_url.take().or(summary.settings.base_url);
+            given.sandbox = given.sandbox.or(Some(summary.settings.sandbox));
+        });
+        let path = runtime.workspace();
+        path.metadata().map_err(|cause| Error::Folder { role: "workspace", path: path.into(), cause })?;
+        let mut job = job.unwrap_or_else(|| Job::clone(&stored));
+        limits.iter().try_for_each(|(key, value)| job.limits.set(key, value))?;
+        let ready = runtime.ready(job, None)?;
+        let opened = runtime.open(owner, ready).await?;
+        if let Some(message) = message {
+            session.steer(&message, None)?;
+        }
+        Ok(Run::spawn(runtime, opened))
+    }
+
+    /// Checks `job` and finds its models. A `recorder` that is given goes on; else one begins, if that was asked for.
+    pub(super) fn ready(&self, job: Job, recorder: Option<Recorder>) -> Result<Ready, Error> {
+        let mut prepared = self.prepare(job)?;
+        let mut remarks = Vec::from_iter(self.choose_models(&mut prepared.job)?);
+        let begin = |file| Recorder::new(file, self.secrets());
+        let recorder = recorder.map(Ok).or_else(|| self.0.given.record.as_ref().map(begin)).transpose()?;
+        let cast = self.cast(&prepared.job.model, recorder.as_ref())?;
+        if let (Some(_), Some(model)) = (prepared.job.limits.cost, cast.unpriced()) {
+            let problem =
+                prepared.job.locate("cost", format!("a `cost` limit cannot hold, since {model} has no known price"));
+            return Err(problem
+                .help("limit `tokens` instead, or give the model's `prices` in your config.yaml")
+                .into());
+        }
+        let skipped = prepared.skills.skipped.values().map(Problem::to_string);
+        remarks.extend(skipped.map(|problem| format!("A skill was passed over: {problem}")));
+        Ok(Ready { prepared, cast, recorder, remarks })
+    }
+
+    /// Opens a new `session`, which is deleted again if that fails.
+    pub(super) async fn create(&self, session: Session, ready: Ready) -> Result<Opened, Error> {
+        let opening = async { self.open(Owner::open(session.clone(), self.secrets())?, ready).await };
+        opening.await.inspect_err(|_| drop(session.delete()))
+    }
+
+    async fn open(&self, owner: Owner, Ready { prepared, cast, recorder, remarks }: Ready) -> Result<Opened, Error> {
+        let (given, session) = (&self.0.given, &owner.session);
+        let folder = given.workspace.clone();
+        let scanner = self.launcher(&prepared, &folder).nearest().executor("checkpoints", None);
+        let workspace = Workspace::open(session.checkpoints(), scanner);
+        let site =
+            Site { workspace: folder, processes: Processes::new(session.processes(), Some(workspace.witness(""))) };
+        let setup = self.set_up(prepared, cast, &site, None).await?;
+
+        if owner.opened_at().records == 0 {
+            owner.record(Event::SessionCreated {
+                format: FORMAT,
+                id: session.id().into(),
+                directory: given.workspace.clone(),
+            });
+        }
+        note_job(&owner, &setup.job);
+        let models = setup.cast.roles().map(|(role, model)| (role.to_owned(), model.info().name.clone()));
+        let settings = Settings {
+            pid: std::process::id(),
+            workspace: site.workspace.clone(),
+            branch: None,
+            models: models.into(),
+            base_url: given.base_url.clone(),
+            sandbox: given.sandbox.unwrap_or(true),
+            cost_limit: setup.cost_limit(),
+            token_limit: setup.token_limit(),
+        };
+        owner.record(Event::RunStarted { settings });
+        owner.healthy()?;
+        owner.publish(true);
+
+        let (gaps, asked, possible) = (setup.launcher.gaps()?, setup.job.limits.parallel, setup.parallel);
+        let fewer = (possible < asked).then(|| format!("The limit on open files allows {possible} workers at once."));
+        let engine = Engine::new(owner, workspace, setup, self.secrets());
+        remarks
+            .into_iter()
+            .chain(gaps.into_iter().map(str::to_owned))
+            .chain(fewer)
+            .for_each(|text| engine.log(None, text));
+        Ok(Opened { engine, site, recorder })
+    }
+}
+
+/// Stores `job` as the one in force, with how it differs from the one before.
+pub(super) fn note_job(owner: &Owner, job: &Job) {
+    owner.record_with(|state| {
+        let differences = if state.summary.runs == 0 { vec![] } else { job::changes(&state.job, job) };
+        // The limits and the models are the runtime's business, and no news to a model.
+        let same_but_settings = Job { limits: job.limits.clone(), model: job.model.clone(), ..Job::clone(&state.job) };
+        let is_news = !differences.is_empty() && !job::changes(&same_but_settings, job).is_empty();
+        let criteria_only = is_news && differences.iter().all(|difference| difference.criteria_only);
+        let changes = differences.into_iter().filter(|_| is_news).map(|difference| difference.text).collect();
+        (*state.job != *job).then(|| Event::JobLoaded { job: Box::new(job.clone()), changes, criteria_only })
+    });
+}
