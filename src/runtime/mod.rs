@@ -97,7 +97,7 @@ impl Runtime {
 
     async fn stop_kept(&self, session: &Session) -> Result<Vec<String>, Error> {
         let given = &self.0.given;
-        Ok(Processes::stop_kept(&session.processes(), &given.program, &given.env).await?)
+        Ok(Processes::stop_kept(&session.processes(), given.program.clone(), &given.env).await?)
     }
 
     fn secrets(&self) -> Secrets {

@@ -110,7 +110,7 @@ impl Runtime {
         let Prepared { job, prompts, skills, plugins, tool_names, targets } = prepared;
         let served = match before.filter(|before| (&before.job.mcp, &before.job.sandbox) == (&job.mcp, &job.sandbox)) {
             Some(before) => before.served.clone(),
-            None => tools::mcp::connect(&job.mcp, &launcher, &self.0.given.env, &tool_names).await?,
+            None => tools::mcp::connect(&job.mcp, &launcher, &tool_names).await?,
         };
         let tools = [tools::builtin(site.processes.clone()), plugins.tools.clone(), served.clone()].concat();
         let instructions = [self.user_instructions()?, project_instructions(&launcher).await?].concat();

@@ -3,3 +3,4 @@
 mod executor;
 mod mock;
 mod providers;
+mod support;
