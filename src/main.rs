@@ -2,6 +2,7 @@
 
 mod cli;
 mod face;
+mod web;
 
 fn main() -> std::process::ExitCode {
     nac::executor::enter();

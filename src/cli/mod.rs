@@ -8,6 +8,7 @@ mod lines;
 mod live;
 mod manage;
 mod print;
+mod serve;
 mod start;
 
 use std::path::PathBuf;
@@ -60,6 +61,8 @@ enum Command {
     /// Delete sessions
     Rm(manage::RmArgs),
 
+    /// Serve the dashboard, and MCP over HTTP
+    Serve(serve::ServeArgs),
     /// Print a script that completes commands in a shell
     Completions { shell: clap_complete::Shell },
     #[command(name = DETACHED, hide = true)]
@@ -114,6 +117,7 @@ async fn run(cli: Cli) -> Result<u8> {
         Command::Status(args) => inspect::status(args, places),
         Command::Log(args) => inspect::log(args, places).await,
         Command::Episodes(args) => inspect::episodes(args, places),
+        Command::Serve(args) => serve::serve(args, places).await,
         Command::Completions { shell } => {
             let mut script = vec![];
             clap_complete::generate(shell, &mut Cli::command(), "nac", &mut script);

@@ -1,0 +1,19 @@
+//! The dashboard and reports: a face on the journal and the inbox, so it shows any session, however that was started.
+
+mod api;
+mod guard;
+mod page;
+mod refusal;
+
+use axum::routing::get;
+use axum::{Router, middleware};
+pub use guard::Token;
+use refusal::Refusal;
+
+use crate::face::Places;
+
+/// The page, its API and the routes in `others`, all behind one guard.
+pub fn router(places: &Places, token: Token, others: Router) -> Router {
+    let routes = others.route("/", get(async || page::live())).nest("/api", api::routes(places));
+    routes.layer(middleware::from_fn_with_state(token, guard::check))
+}

@@ -1,0 +1,38 @@
+//! An error as the API gives it: a status, and a message for a person.
+
+use axum::Json;
+use axum::http::StatusCode;
+use axum::response::{IntoResponse, Response};
+use nac::session;
+
+use crate::face::Failure;
+
+pub struct Refusal {
+    status: StatusCode,
+    pub message: String,
+}
+
+impl Refusal {
+    pub fn new(status: StatusCode, message: impl Into<String>) -> Self {
+        Self { status, message: message.into() }
+    }
+}
+
+impl<E: Into<anyhow::Error>> From<E> for Refusal {
+    fn from(error: E) -> Self {
+        let error = error.into();
+        let Failure { message, code } = Failure::from(&error);
+        let status = match error.downcast_ref() {
+            Some(session::Error::NotFound(_)) => StatusCode::NOT_FOUND,
+            _ if code == 2 => StatusCode::BAD_REQUEST,
+            _ => StatusCode::INTERNAL_SERVER_ERROR,
+        };
+        Self { status, message }
+    }
+}
+
+impl IntoResponse for Refusal {
+    fn into_response(self) -> Response {
+        (self.status, Json(serde_json::json!({"error": self.message}))).into_response()
+    }
+}
