@@ -23,6 +23,9 @@ pub struct RmArgs {
     /// The sessions' ids, or their starts
     #[arg(value_name = "ID", conflicts_with = "session")]
     ids: Vec<String>,
+    /// Drop a worktree's work even if it is not merged
+    #[arg(long, short)]
+    force: bool,
     #[command(flatten)]
     which: Which,
 }
@@ -58,14 +61,18 @@ pub async fn cancel(which: Which, places: &Places) -> Result<u8> {
     Ok(0)
 }
 
-pub async fn rm(RmArgs { ids, which }: RmArgs, places: &Places) -> Result<u8> {
+pub async fn rm(RmArgs { ids, force, which }: RmArgs, places: &Places) -> Result<u8> {
     let mut sessions = ids.iter().map(|id| places.sessions().find(id)).collect::<Result<Vec<_>, _>>()?;
     if sessions.is_empty() {
         sessions.push(which.find(places)?);
     }
     let runtime = places.runtime()?;
     for session in sessions {
-        runtime.remove(&session).await?;
+        if force {
+            runtime.discard(&session).await?
+        } else {
+            runtime.remove(&session).await?
+        }
         print::err(format_args!("Removed session {}.", session.id()));
     }
     Ok(0)

@@ -1,6 +1,7 @@
 //! The command line. Progress goes to standard error; answers and data go to standard output.
 
 mod attend;
+mod changes;
 mod closing;
 mod inspect;
 mod keyboard;
@@ -58,6 +59,10 @@ enum Command {
     Log(inspect::LogArgs),
     /// Show the episodes of all threads, or of one
     Episodes(inspect::EpisodesArgs),
+    /// Show what the job has changed
+    Diff(Which),
+    /// Take back what the job has changed, keeping your own edits
+    Undo(changes::UndoArgs),
     /// Delete sessions
     Rm(manage::RmArgs),
 
@@ -112,6 +117,8 @@ async fn run(cli: Cli) -> Result<u8> {
         Command::Detached => start::detached(places).await,
         Command::Steer(args) => manage::steer(args, places),
         Command::Cancel(which) => manage::cancel(which, places).await,
+        Command::Diff(which) => changes::diff(which, places).await,
+        Command::Undo(args) => changes::undo(args, places).await,
         Command::Rm(args) => manage::rm(args, places).await,
         Command::Ls(args) => inspect::ls(args, places),
         Command::Status(args) => inspect::status(args, places),

@@ -42,7 +42,7 @@ pub(super) async fn check(engine: &Arc<Engine>, round: Round<'_>) -> Result<Vec<
         results.push(engine.checking(name, round == Round::Baseline, None, async { Ok(found.await) }).await?);
         // A criterion runs the workers' code, which must not get at what the next one relies on.
         let restored = engine.restore().await?;
-        let tampered = restored.put_back.into_iter().filter(|_| answer.is_some());
+        let tampered = restored.put_back.into_iter().filter(|_| answer.is_some() && !restored.only_by_products);
         stuck.extend(tampered.map(|note| format!("While `{name}` was checked: {note}")).chain(restored.stuck));
     }
     seat.host.executor().close().await;

@@ -106,6 +106,10 @@ impl Observer for Desk {
         }
     }
 
+    fn background(&self, running: bool) {
+        self.witness.background(running);
+    }
+
     fn output(&self, tail: &str) {
         self.record(|thread| Event::Output { thread, text: tail.into() });
     }

@@ -56,7 +56,7 @@ struct Orchestrator<'a> {
 /// Runs the orchestrator from wherever the session stands.
 pub(super) async fn run(engine: &Arc<Engine>, report: &mut Report) -> Result<End, Halt> {
     let setup = engine.setup();
-    let (seat, planning) = (Seat::new(engine, None, &setup.launcher), Planning::new(&setup));
+    let (seat, planning) = (Seat::new(engine, None, &setup.launcher.unallocated()), Planning::new(&setup));
     engine.owner.take_mail().await?;
     let (system, history) = {
         let state = engine.owner.state();
@@ -102,7 +102,7 @@ impl Orchestrator<'_> {
     async fn follow_reload(&mut self) -> Result<(), Halt> {
         let old = std::mem::replace(&mut self.setup, self.engine.setup());
         if !Arc::ptr_eq(&old, &self.setup) {
-            self.seat = Seat::new(self.engine, None, &self.setup.launcher);
+            self.seat = Seat::new(self.engine, None, &self.setup.launcher.unallocated());
             self.conversation.model = self.setup.cast.orchestrator.clone();
             if old.job.prompts.get("orchestrator") != self.setup.job.prompts.get("orchestrator") {
                 self.compact().await?;

@@ -64,6 +64,16 @@ impl Launcher {
         if self.target.workspace().is_some() { self.clone() } else { self.on(Target::Local) }
     }
 
+    /// The same, on this machine if it would take a Slurm allocation, which whatever lasts a whole run must not hold.
+    pub(crate) fn unallocated(&self) -> Self {
+        if matches!(*self.target, Target::Slurm(_)) { self.nearest() } else { self.clone() }
+    }
+
+    /// The workspace, as its executors know it.
+    pub(crate) fn workspace(&self) -> &std::path::Path {
+        self.target.workspace().unwrap_or(&self.policy.workspace)
+    }
+
     /// An executor, which starts on first use. The label names it to people.
     pub fn executor(&self, label: &str, observer: Option<Arc<dyn Observer>>) -> Executor {
         Executor::new(self.clone(), label, observer)

@@ -51,6 +51,7 @@ impl Error {
     pub fn exit_code(&self) -> u8 {
         match self {
             Self::Session(error) => error.exit_code(),
+            Self::Workspace(error) if error.is_refusal() => 2,
             Self::Executor(_) | Self::Workspace(_) | Self::Mcp(_) => 4,
             _ => 2,
         }

@@ -2,12 +2,14 @@
 
 mod builder;
 mod cast;
+mod changes;
 mod config;
 mod error;
 mod prepare;
 mod run;
 mod scratch;
 mod start;
+mod targets;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -88,10 +90,22 @@ impl Runtime {
         Ok(was_live || !stopped.is_empty())
     }
 
-    /// Deletes a session that is not running, and stops its kept processes.
+    /// Deletes a session that is not running, with its worktree and branch, and stops its kept processes. It refuses
+    /// if the worktree holds work that is not merged.
     pub async fn remove(&self, session: &Session) -> Result<(), Error> {
-        drop(session.lock()?);
+        self.delete(session, false).await
+    }
+
+    /// As [`Runtime::remove`], but drops unmerged work too.
+    pub async fn discard(&self, session: &Session) -> Result<(), Error> {
+        self.delete(session, true).await
+    }
+
+    async fn delete(&self, session: &Session, force: bool) -> Result<(), Error> {
+        let lock = session.lock()?;
+        self.remove_worktree(session, force).await?;
         self.stop_kept(session).await?;
+        drop(lock);
         Ok(session.delete()?)
     }
 

@@ -15,6 +15,7 @@ use crate::job::{Job, Test};
 use crate::plugin::{Plugins, Tool};
 use crate::problem::Problem;
 use crate::tools::{self, Processes};
+use crate::workspace::Worktree;
 use crate::{script, text, yaml};
 
 /// File descriptors: what a worker needs for its model call and its executor, and what is left for all else.
@@ -37,6 +38,7 @@ pub(super) struct Prepared {
 /// Where a run works.
 pub(super) struct Site {
     pub workspace: PathBuf,
+    pub worktree: Option<Worktree>,
     pub processes: Processes,
 }
 
@@ -72,29 +74,35 @@ impl Runtime {
                 return Err(problem.help("a script in `scripts` registers one with nac.check(name, function)").into());
             }
         }
-        let targets = job.runs_on.iter().map(|place| Ok((place.target.clone(), self.target(&job, &place.target)?)));
-        let targets = targets.collect::<Result<_, Problem>>()?;
+        let targets = self.targets(&job)?;
         Ok(Prepared { job, prompts, skills, plugins, tool_names, targets })
     }
 
     /// Starts executors for `prepared` in `workspace`, on its default target.
     pub(super) fn launcher(&self, prepared: &Prepared, workspace: &Path) -> Launcher {
-        let (given, job) = (&self.0.given, &prepared.job);
-        let policy = Policy {
+        let mut policy = self.policy(&prepared.job, workspace);
+        policy.readable.extend(prepared.skills.all().filter_map(|skill| skill.folder.clone()));
+        let target = prepared.targets.values().next().cloned().unwrap_or_default();
+        Launcher::new(self.0.given.program.clone(), target, policy)
+    }
+
+    /// What the executors of `job` may reach.
+    pub(super) fn policy(&self, job: &Job, workspace: &Path) -> Policy {
+        let given = &self.0.given;
+        Policy {
             workspace: workspace.into(),
             confine: given.sandbox.unwrap_or(true),
             read_only: job.read_only,
             sandbox: job.sandbox.clone(),
             hidden: std::iter::once(given.home.clone()).chain(given.config.clone()).collect(),
-            readable: prepared.skills.all().filter_map(|skill| skill.folder.clone()).collect(),
+            readable: Worktree::around(&given.home, workspace).into_iter().map(Path::to_owned).collect(),
             protect: job.protect.clone(),
             frozen: job.inputs.keys().cloned().collect(),
             env: given.env.clone(),
             withheld: self.providers().key_variables(),
             set: job.param_variables(),
             secrets: self.secrets(),
-        };
-        Launcher::new(given.program.clone(), prepared.targets.values().next().cloned().unwrap_or_default(), policy)
+        }
     }
 
     /// Starts the job's MCP servers, unless those of the setup `before` will do, and reads the instructions.
@@ -106,11 +114,14 @@ impl Runtime {
         before: Option<&Setup>,
     ) -> Result<Setup, Error> {
         let launcher = self.launcher(&prepared, &site.workspace);
+        if let Some(before) = before {
+            super::targets::stays(before.launcher.workspace(), launcher.workspace())?;
+        }
         launcher.check()?;
         let Prepared { job, prompts, skills, plugins, tool_names, targets } = prepared;
         let served = match before.filter(|before| (&before.job.mcp, &before.job.sandbox) == (&job.mcp, &job.sandbox)) {
             Some(before) => before.served.clone(),
-            None => tools::mcp::connect(&job.mcp, &launcher, &tool_names).await?,
+            None => tools::mcp::connect(&job.mcp, &launcher.unallocated(), &tool_names).await?,
         };
         let tools = [tools::builtin(site.processes.clone()), plugins.tools.clone(), served.clone()].concat();
         let instructions = [self.user_instructions()?, project_instructions(&launcher).await?].concat();
@@ -147,15 +158,6 @@ impl Runtime {
         let user = given.config.iter().map(|folder| folder.join("skills"));
         let shared = given.env.get("HOME").map(|home| Path::new(home).join(".agents/skills"));
         project.into_iter().chain(job.skill_folders.clone()).chain(user).chain(shared).collect()
-    }
-
-    fn target(&self, job: &Job, name: &str) -> Result<Target, Problem> {
-        let known = &self.0.config.targets;
-        known.get(name).cloned().or((name == "local").then_some(Target::Local)).ok_or_else(|| {
-            let choices = text::suggest(name, known.keys().map(String::as_str).chain(["local"]));
-            let problem = job.locate(name, format!("there is no target `{name}`; {choices}"));
-            problem.help("targets are listed under `targets:` in your config.yaml")
-        })
     }
 }
 

@@ -7,6 +7,7 @@ use futures::stream::BoxStream;
 use futures::{FutureExt, StreamExt};
 use sha2::{Digest, Sha256};
 
+use super::changes::commit_result;
 use super::start::{Opened, note_job};
 use super::{Error, Runtime};
 use crate::engine::Halt;
@@ -126,6 +127,10 @@ async fn conclude(runtime: &Runtime, Opened { engine, site, .. }: &Opened, mut o
     outcome.notes.extend(changed_inputs(&engine.setup().job));
     engine.finish(&mut outcome).await;
     engine.workspace.close().await;
+    if let Some(worktree) = &site.worktree {
+        let summary = owner.state().summary.clone();
+        outcome.notes.push(commit_result(worktree, &summary, outcome.status.as_str()).await);
+    }
 
     let _ = owner.take_mail().await;
     if !owner.state().new_messages().is_empty() {

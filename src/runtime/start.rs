@@ -57,11 +57,7 @@ impl Runtime {
         if summary.runs == 0 {
             return Err(session::Error::NeverBegan(session.id().into()).into());
         }
-        let runtime = self.with(|given| {
-            given.workspace = summary.directory;
-            given.base_url = given.base_url.take().or(summary.settings.base_url);
-            given.sandbox = given.sandbox.or(Some(summary.settings.sandbox));
-        });
+        let runtime = self.at_home_in(&summary);
         let path = runtime.workspace();
         path.metadata().map_err(|cause| Error::Folder { role: "workspace", path: path.into(), cause })?;
         let mut job = job.unwrap_or_else(|| Job::clone(&stored));
@@ -96,16 +92,35 @@ impl Runtime {
     /// Opens a new `session`, which is deleted again if that fails.
     pub(super) async fn create(&self, session: Session, ready: Ready) -> Result<Opened, Error> {
         let opening = async { self.open(Owner::open(session.clone(), self.secrets())?, ready).await };
-        opening.await.inspect_err(|_| drop(session.delete()))
+        let opened = opening.await;
+        if opened.is_err() {
+            let _ = self.discard(&session).await;
+        }
+        opened
     }
 
-    async fn open(&self, owner: Owner, Ready { prepared, cast, recorder, remarks }: Ready) -> Result<Opened, Error> {
+    async fn open(
+        &self,
+        owner: Owner,
+        Ready { prepared, cast, recorder, mut remarks }: Ready,
+    ) -> Result<Opened, Error> {
         let (given, session) = (&self.0.given, &owner.session);
-        let folder = given.workspace.clone();
-        let scanner = self.launcher(&prepared, &folder).nearest().executor("checkpoints", None);
-        let workspace = Workspace::open(session.checkpoints(), scanner);
-        let site =
-            Site { workspace: folder, processes: Processes::new(session.processes(), Some(workspace.witness(""))) };
+        // Whether there is a worktree is settled by the first run.
+        let earlier = Some(owner.state().summary.clone()).filter(|summary| summary.runs > 0).map(|it| it.settings);
+        let branched = earlier.as_ref().map_or(prepared.job.worktree, |settings| settings.branch.is_some());
+        let worktree = branched.then(|| self.worktree(session, &prepared.job));
+        let folder = self.folder(worktree.as_ref(), earlier.is_some()).await?;
+        if folder.lacks_changes {
+            remarks
+                .push("The worktree starts at your last commit, without the changes that you have made since.".into());
+        }
+        let launcher = self.launcher(&prepared, &folder.workspace);
+        if let Some(earlier) = &earlier {
+            super::targets::stays(&earlier.workspace, launcher.workspace())?;
+        }
+        let workspace = Workspace::open(session.checkpoints(), launcher.nearest().executor("checkpoints", None));
+        let processes = Processes::new(session.processes(), Some(workspace.witness("")));
+        let site = Site { workspace: folder.workspace, worktree, processes };
         let setup = self.set_up(prepared, cast, &site, None).await?;
 
         if owner.opened_at().records == 0 {
@@ -119,8 +134,8 @@ impl Runtime {
         let models = setup.cast.roles().map(|(role, model)| (role.to_owned(), model.info().name.clone()));
         let settings = Settings {
             pid: std::process::id(),
-            workspace: site.workspace.clone(),
-            branch: None,
+            workspace: launcher.workspace().into(),
+            branch: site.worktree.as_ref().map(|worktree| worktree.branch.clone()),
             models: models.into(),
             base_url: given.base_url.clone(),
             sandbox: given.sandbox.unwrap_or(true),

@@ -31,7 +31,7 @@ use self::recorder::Recorder;
 use self::store::Store;
 pub use self::undo::{Undo, Undone};
 pub(crate) use self::witness::Witness;
-pub(crate) use self::worktree::Worktree;
+pub(crate) use self::worktree::{Opened, Worktree};
 use crate::executor::snapshot::{Kind, LARGEST, Name, Seen};
 use crate::executor::{self, Executor};
 use crate::text;
@@ -73,15 +73,22 @@ pub enum Error {
         why: String,
     },
     /// Removing a worktree would lose work.
-    #[error("the branch {branch}, in {}, has {what}; merge them, or pass --force to drop them", folder.display())]
+    #[error("the branch {branch}, in {}, has {what}; merge it, or drop it with `nac rm --force`", folder.display())]
     Unmerged {
         /// What would be lost.
-        what: &'static str,
+        what: String,
         /// The session's branch.
         branch: String,
         /// Its worktree.
         folder: PathBuf,
     },
+}
+
+impl Error {
+    /// Whether the caller asked for something that cannot be done, as against a failure.
+    pub fn is_refusal(&self) -> bool {
+        matches!(self, Self::NothingToRedo | Self::NoWorktree { .. } | Self::Unmerged { .. })
+    }
 }
 
 type Result<T> = std::result::Result<T, Error>;

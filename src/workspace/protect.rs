@@ -18,6 +18,8 @@ pub(crate) struct Restored {
     pub put_back: Vec<String>,
     /// What could not be put back.
     pub stuck: Vec<String>,
+    /// Whether all that was put back is what any run of a test suite leaves: bytecode, or new files that the user ignores.
+    pub only_by_products: bool,
 }
 
 impl Workspace {
@@ -68,7 +70,11 @@ impl Workspace {
         self.checkpoint_with(&mut recorder, |name| plan.contains_key(name).then(|| nac.clone())).await?;
 
         let owed = &recorder.history.owed;
-        let mut restored = Restored::default();
+        let is_by_product = |edit: &Edit| {
+            let is_bytecode = edit.name.path().parent().is_some_and(|folder| folder.ends_with("__pycache__"));
+            is_bytecode || (edit.before.is_none() && recorder.ignored.contains(&edit.name))
+        };
+        let mut restored = Restored { only_by_products: tampered.iter().all(is_by_product), ..Restored::default() };
         for change in [Change::Modified, Change::Deleted, Change::Added] {
             let mended = tampered.iter().filter(|edit| edit.change() == change && !owed.contains_key(&edit.name));
             let names: Vec<_> = mended.map(|edit| &edit.name).collect();

@@ -1,6 +1,6 @@
 //! Moving files between the workspace and the store: taking checkpoints, and putting old versions back.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use super::Result;
@@ -32,6 +32,8 @@ pub(super) struct Recorder {
     pub protect: Vec<String>,
     /// The folders that the last scan left out although no rule of the user's ignores them.
     pub left_out: Vec<Name>,
+    /// The protected files that the user's rules ignore.
+    pub ignored: BTreeSet<Name>,
     /// False until `history` is read, and from the start of a checkpoint to its end: after an error or a dropped
     /// future, all is read afresh.
     pub in_step: bool,
@@ -41,8 +43,8 @@ pub(super) struct Recorder {
 
 impl Recorder {
     pub fn new(store: Store, executor: Executor) -> Self {
-        let history = History::default();
-        Self { store, executor, history, protect: vec![], left_out: vec![], in_step: false, primed: false }
+        let (history, protect, left_out, ignored) = Default::default();
+        Self { store, executor, history, protect, left_out, ignored, in_step: false, primed: false }
     }
 
     pub async fn read(&mut self) -> Result<()> {
@@ -63,6 +65,7 @@ impl Recorder {
             scanned => scanned?,
         };
         scanned.files.retain(|seen| self.history.head.get(&seen.name) != seen.version.as_ref());
+        self.ignored.extend(scanned.files.iter().filter(|seen| seen.ignored).map(|seen| seen.name.clone()));
         (self.left_out, self.primed) = (scanned.left_out, true);
         Ok(scanned.files)
     }

@@ -11,6 +11,9 @@ use super::{Error, Result};
 use crate::executor::{Command, Launcher, Policy, Program, Target};
 use crate::job::Sandbox;
 
+/// Where worktrees are, in nac's home.
+const FOLDER: &str = "worktrees";
+
 /// Settings under which git starts no program that it can do without.
 const PLAIN: [&str; 5] =
     ["core.hooksPath=/dev/null", "core.fsmonitor=false", "commit.gpgSign=false", "maintenance.auto=false", "gc.auto=0"];
@@ -40,14 +43,20 @@ impl Worktree {
     /// The worktree of session `id`, which began in the workspace of `policy`.
     pub fn new(home: &Path, id: &str, program: Program, mut policy: Policy) -> Self {
         policy.env.retain(|name, _| !MISLEADING.contains(&name.as_str()));
-        Self { folder: home.join("worktrees").join(id), branch: format!("nac/{id}"), program, policy }
+        Self { folder: home.join(FOLDER).join(id), branch: format!("nac/{id}"), program, policy }
+    }
+
+    /// The top of the worktree that `workspace` is a part of. It must be readable, though the rest of `home` is not.
+    pub fn around<'a>(home: &Path, workspace: &'a Path) -> Option<&'a Path> {
+        workspace.ancestors().skip(1).find(|folder| folder.parent() == Some(&home.join(FOLDER)))
     }
 
     /// Makes the worktree unless it has been `used` and is still there. A new branch starts at the user's `HEAD`.
     pub async fn open(&self, used: bool) -> Result<Opened> {
         let checkout = self.checkout();
         let unfit = |why: &str| Error::NoWorktree { directory: self.policy.workspace.clone(), why: why.into() };
-        let prefix = checkout.run(&["rev-parse", "--show-prefix"]).await.map_err(|error| unfit(&error.to_string()))?;
+        let prefix = checkout.run(&["rev-parse", "--show-prefix"]).await;
+        let prefix = prefix.map_err(|error| if let Error::Git(why) = &error { unfit(why) } else { error })?;
         let mut opened = Opened { workspace: self.folder.join(prefix).components().collect(), lacks_changes: false };
         if used && self.folder.exists() {
             return Ok(opened);
@@ -79,7 +88,8 @@ impl Worktree {
 
     /// Removes the worktree and its branch. Unless `force`, it refuses if that would lose any work.
     pub async fn remove(&self, force: bool) -> Result<()> {
-        if !force && let Some(what) = self.unmerged().await? {
+        let unknown = |error| Some(format!("work that git cannot account for ({error})"));
+        if !force && let Some(what) = self.unmerged().await.map_or_else(unknown, |what| what.map(String::from)) {
             return Err(Error::Unmerged { what, branch: self.branch.clone(), folder: self.folder.clone() });
         }
         let from_git = async {

@@ -34,6 +34,11 @@ impl Rules {
         self.folders.entry(folder.into()).or_insert_with(|| read(folder, ".gitignore"));
     }
 
+    /// Whether they ignore the file `path`, or a folder between it and `root`.
+    pub fn hide(&self, root: &Path, path: &Path) -> bool {
+        path.ancestors().take_while(|above| *above != root).any(|above| self.ignore(above, above != path))
+    }
+
     /// Whether the nearest rule that matches `path` ignores it.
     pub fn ignore(&self, path: &Path, is_folder: bool) -> bool {
         let nearest_first = path.ancestors().skip(1).filter_map(|folder| self.folders.get(folder)).chain(&self.general);

@@ -134,6 +134,8 @@ pub struct Seen {
     pub size: u64,
     /// How long ago it changed, by the clock of the machine that has it.
     pub age: Option<Duration>,
+    /// Whether it is seen only because it is protected: the rules of the first scan ignore it.
+    pub ignored: bool,
 }
 
 impl Seen {

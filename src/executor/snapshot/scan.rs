@@ -115,7 +115,7 @@ impl Scanner {
         left_out.sort();
         let mut files = self.read(stale);
         let gone = self.known.extract_if(.., |_, known| !std::mem::take(&mut known.found));
-        files.extend(gone.map(|(name, _)| Seen { name, version: None, size: 0, age: None }));
+        files.extend(gone.map(|(name, _)| Seen { name, version: None, size: 0, age: None, ignored: false }));
         Ok(Scanned { files, left_out })
     }
 
@@ -133,7 +133,8 @@ impl Scanner {
                 Version::of(Kind::Unkept, format!("{size} {} {}", metadata.mtime(), metadata.mtime_nsec()).as_bytes())
             };
             let age = Stamp::of(&metadata).changed.elapsed().unwrap_or_default();
-            Seen { name, version: Some(version.unwrap_or_else(status)), size, age: Some(age) }
+            let ignored = protected && self.rules.as_ref().is_some_and(|rules| rules.hide(&self.root, &path));
+            Seen { name, version: Some(version.unwrap_or_else(status)), size, age: Some(age), ignored }
         };
         stale.into_iter().map(see).collect()
     }

@@ -1,0 +1,69 @@
+//! From the names in a job's `runs_on` to the targets in the user's config.
+
+use std::path::Path;
+
+use indexmap::IndexMap;
+
+use super::{Error, Runtime};
+use crate::executor::{self, Command, Launcher, Target};
+use crate::job::Job;
+use crate::problem::Problem;
+
+impl Runtime {
+    /// Starts an executor on the target `name` as a job would, and runs a command there. Returns the target's system,
+    /// host name and processor.
+    pub async fn try_target(&self, name: &str) -> Result<String, Error> {
+        let (given, job) = (&self.0.given, Job::default());
+        let launcher =
+            Launcher::new(given.program.clone(), self.target(&job, name)?, self.policy(&job, self.workspace()));
+        let executor = launcher.read_only().executor("doctor", None);
+        let output = executor.exec(Command::argv(["uname", "-snm"]).merged()).await;
+        executor.close().await;
+        let (code, said) =
+            output.map(|output| (output.code, String::from_utf8_lossy(&output.stdout).trim().to_owned()))?;
+        if code == Some(0) {
+            Ok(said)
+        } else {
+            Err(executor::Error::Failed(format!("`uname` failed there: {said}")).into())
+        }
+    }
+
+    /// The targets of `job` by name, the default first. They all work on the same files.
+    pub(super) fn targets(&self, job: &Job) -> Result<IndexMap<String, Target>, Problem> {
+        let named = job.runs_on.iter().map(|place| Ok((place.target.clone(), self.target(job, &place.target)?)));
+        let targets: IndexMap<_, _> = named.collect::<Result<_, Problem>>()?;
+        let Some((name, folder)) = targets.iter().find_map(|(name, target)| Some((name, target.workspace()?))) else {
+            return Ok(targets);
+        };
+        let (clash, fix) = match targets.keys().find(|other| *other != name) {
+            Some(other) => (
+                format!("workers on `{other}` would not see the same files"),
+                "run on that target alone; only local, slurm and container targets share this workspace",
+            ),
+            None if job.worktree => {
+                ("a worktree here would be of no use".into(), "leave the worktree out, or make one there and name it")
+            }
+            None => return Ok(targets),
+        };
+        let message = format!("the target `{name}` has a workspace of its own, {}, so {clash}", folder.display());
+        Err(job.locate(name, message).help(fix))
+    }
+
+    fn target(&self, job: &Job, name: &str) -> Result<Target, Problem> {
+        let known = &self.0.config.targets;
+        known.get(name).cloned().or((name == "local").then_some(Target::Local)).ok_or_else(|| {
+            let choices = crate::text::suggest(name, known.keys().map(String::as_str).chain(["local"]));
+            let problem = job.locate(name, format!("there is no target `{name}`; {choices}"));
+            problem.help("targets are listed under `targets:` in your config.yaml")
+        })
+    }
+}
+
+/// Refuses to move a session from the workspace that its checkpoints are of.
+pub(super) fn stays(was: &Path, is: &Path) -> Result<(), Problem> {
+    if was == is {
+        return Ok(());
+    }
+    let problem = Problem::new(format!("the session works in {}, and cannot move to {}", was.display(), is.display()));
+    Err(problem.help("put its target back as it was, or start a new session"))
+}
