@@ -1,6 +1,6 @@
 //! Finds templates by name: in the project, then in its sources, the user's folder and the bundle.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::fmt;
 use std::path::{Path, PathBuf};
 
@@ -8,6 +8,7 @@ use serde::Serialize;
 
 use super::files::{Files, names_in};
 use super::layers::{self, Layer};
+use super::sources::{Lock, template_folder};
 use super::{Loader, Param, params};
 use crate::problem::Problem;
 use crate::text;
@@ -65,12 +66,12 @@ pub(super) fn templates_in(folder: &Path) -> Vec<String> {
     names_in(folder).iter().filter_map(stem).filter(|name| !name.starts_with('.')).collect()
 }
 
-fn template_in(files: &mut Files, folder: &Path, name: &str) -> Option<PathBuf> {
+pub(super) fn template_in(files: &mut Files, folder: &Path, name: &str) -> Option<PathBuf> {
     ["yaml", "yml"].iter().find_map(|ending| files.find(&folder.join(format!("{name}.{ending}"))))
 }
 
 impl Loader {
-    /// Every template that a name leads to, in the order of the search.
+    /// Every template that a name leads to, in the order of the search. It fetches no source to list it.
     pub fn templates(&self) -> Vec<Template> {
         let (loader, mut files, mut seen) = (self.absolute(), Files::default(), HashSet::new());
         let mut all = Vec::new();
@@ -95,10 +96,18 @@ impl Loader {
         Ok(())
     }
 
-    /// The folders to search. Sources that are not here yet are fetched only if they hold what is `wanted`.
-    fn template_folders(&self, _files: &mut Files, _wanted: Option<&str>) -> Result<Vec<PathBuf>, Problem> {
+    /// The folders to search. A source is fetched only if it holds what is `wanted`.
+    fn template_folders(&self, files: &mut Files, wanted: Option<&str>) -> Result<Vec<PathBuf>, Problem> {
         let mut folders: Vec<_> =
             self.project_folders().flat_map(|top| [top.join("jobs"), top.join(".nac/jobs")]).collect();
+        let lock = Lock::read(self, files)?;
+        for pin in lock.pins.values() {
+            let root = match wanted.is_some_and(|name| pin.templates.iter().any(|held| held == name)) {
+                true => lock.files(self, pin)?,
+                false => self.source_cache().join(&pin.tree),
+            };
+            folders.push(template_folder(&root));
+        }
         folders.extend(self.user.iter().map(|user| user.join("jobs")));
         folders.push("jobs".into());
         Ok(folders)
@@ -111,19 +120,17 @@ impl Loader {
         name: &str,
         asks: Option<&Layer>,
     ) -> Result<PathBuf, Problem> {
-        // A template that was made elsewhere means the one that came with it.
-        let beside = asks.filter(|layer| matches!(layer.origin, Origin::Source | Origin::Bundled));
-        let mut folders: Vec<_> = beside.map(|layer| layer.folder.clone()).into_iter().collect();
-        folders.extend(self.template_folders(files, Some(name))?);
         let other = |path: &PathBuf| asks.is_none_or(|layer| layer.document.path != *path);
+        let beside = asks.and_then(|layer| Some((layer, template_in(files, &layer.folder, name).filter(other)?)));
+        // A template that was made elsewhere means the one that came with it.
+        if let Some((Layer { origin: Origin::Source | Origin::Bundled, .. }, path)) = beside {
+            return Ok(path);
+        }
+        let folders = self.template_folders(files, Some(name))?;
         folders.iter().find_map(|folder| template_in(files, folder, name).filter(other)).ok_or_else(|| {
-            let mut names: Vec<_> = folders.iter().flat_map(|folder| templates_in(folder)).collect();
-            names.sort();
-            names.dedup();
-            let help = match asks.and_then(|layer| template_in(files, &layer.folder, name)).filter(other) {
-                Some(file) => {
-                    format!("write the file beside this one as `./{}`", file.file_name().unwrap_or_default().display())
-                }
+            let names: BTreeSet<_> = folders.iter().flat_map(|folder| templates_in(folder)).collect();
+            let help = match beside.as_ref().and_then(|(_, path)| path.file_name()) {
+                Some(file) => format!("write the file beside this one as `./{}`", file.display()),
                 None => text::suggest(name, names.iter().map(String::as_str)),
             };
             Problem::new(format!("there is no template `{}`", text::preview(name, 80))).help(help)
@@ -132,6 +139,10 @@ impl Loader {
 
     /// Whose the file at `path` is, and the folder that the files it names must lie in.
     pub(super) fn origin(&self, path: &Path) -> (Origin, PathBuf) {
+        let cache = self.source_cache();
+        if let Some(root) = path.ancestors().find(|folder| folder.parent() == Some(&cache)) {
+            return (Origin::Source, root.into());
+        }
         let origin = if path.is_relative() {
             Origin::Bundled
         } else if self.user.as_ref().is_some_and(|user| path.starts_with(user)) {

@@ -1,5 +1,6 @@
 //! Makes a [`Job`] from a file, a template's name or a text.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
@@ -9,7 +10,7 @@ use super::files::{self, Files};
 use super::layers::{self, Layer};
 use super::merge::Merge;
 use super::params::{Binding, plain};
-use super::{Job, Source};
+use super::{Job, Review, Source};
 use crate::problem::Problem;
 use crate::yaml;
 
@@ -45,6 +46,8 @@ pub struct Loaded {
     pub job: Job,
     /// Each setting and each item of a list that is in force, in the order in which they merged.
     pub parts: Vec<Part>,
+    /// The sources that it uses and that the user has yet to approve. Until then, none of it may run.
+    pub unapproved: Vec<Review>,
 }
 
 /// One setting of a job, or one item of a list in it.
@@ -118,7 +121,10 @@ impl Loader {
         job.inputs = files.read.clone();
         loader.tighten(files, &mut job, &mut parts)?;
         job.inputs.append(&mut files.read);
-        Ok(Loaded { job, parts })
+        let used = job.inputs.keys().map(|path| loader.origin(path)).filter(|(origin, _)| *origin == Origin::Source);
+        let roots: BTreeSet<_> = used.map(|(_, root)| root).collect();
+        let reviews = roots.iter().filter_map(|root| Review::unless_approved(&loader, root).transpose());
+        Ok(Loaded { unapproved: reviews.collect::<Result<_, _>>()?, job, parts })
     }
 
     fn top(&self, files: &mut Files, wanted: &Wanted) -> Result<Layer, Problem> {
@@ -148,7 +154,7 @@ impl Loader {
 impl Loaded {
     /// The job, if it may run.
     pub fn into_job(self) -> Result<Job, Problem> {
-        Ok(self.job)
+        self.unapproved.first().map_or(Ok(self.job), |review| Err(review.refusal()))
     }
 }
 

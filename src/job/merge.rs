@@ -183,6 +183,9 @@ impl<'a> Merge<'a> {
     }
 
     fn script(&mut self, layer: &Layer, name: &str) -> Result<PathBuf, Problem> {
+        if is_path(name) && !name.ends_with(".lua") {
+            return Err(bad(name, "a Lua script", "give a file whose name ends in `.lua`"));
+        }
         let stem = Path::new(name).file_stem().unwrap_or_default().to_string_lossy();
         match (is_path(name), self.files.find(Path::new(&format!("lua/{stem}.lua")))) {
             (true, None) => layer.named(self.files, name),

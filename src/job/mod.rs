@@ -20,6 +20,7 @@ mod policy;
 mod resolved;
 mod schema;
 mod shell;
+mod sources;
 mod written;
 
 pub use catalog::{Origin, Template};
@@ -28,3 +29,4 @@ pub use loader::{Loaded, Loader, Part, Wanted};
 pub use params::{Param, ParamType, param_argument};
 pub use resolved::*;
 pub use schema::schema;
+pub use sources::{Pin, Review, Update};

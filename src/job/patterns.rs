@@ -20,6 +20,8 @@ pub(super) fn checked(filled: &str, written: &str, workspace: &Path) -> Result<S
         return Err(wrong("write a leading `#` as `\\#`"));
     }
     let (negation, path) = filled.split_at(usize::from(filled.starts_with('!')));
+    // As when `/{{ folder }}` is given an absolute path.
+    let path = if path.starts_with("//") { &path[1..] } else { path };
     let root = workspace.to_string_lossy();
     let inside = path.strip_prefix(&*root).or_else(|| path.strip_prefix(&globset::escape(&root)));
     let path = inside.filter(|rest| rest.starts_with('/')).unwrap_or(path);

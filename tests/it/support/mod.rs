@@ -164,8 +164,11 @@ impl Project {
     /// The command lines of live processes that work in this project's folders.
     pub fn processes(&self) -> Vec<String> {
         let processes = fs::read_dir("/proc").unwrap().flatten().map(|entry| entry.path());
-        let here = processes.filter(|process| process.join("cwd").read_link().is_ok_and(|cwd| cwd.starts_with(&self.root)));
-        here.filter_map(|process| fs::read_to_string(process.join("cmdline")).ok()).map(|line| line.replace('\0', " ")).collect()
+        let here =
+            processes.filter(|process| process.join("cwd").read_link().is_ok_and(|cwd| cwd.starts_with(&self.root)));
+        here.filter_map(|process| fs::read_to_string(process.join("cmdline")).ok())
+            .map(|line| line.replace('\0', " "))
+            .collect()
     }
 }
 
@@ -203,7 +206,8 @@ impl Running {
 
     /// What it has printed so far.
     pub fn so_far(&self) -> Ran {
-        let [stdout, stderr] = self.output.each_ref().map(|file| String::from_utf8_lossy(&fs::read(file).unwrap()).into());
+        let [stdout, stderr] =
+            self.output.each_ref().map(|file| String::from_utf8_lossy(&fs::read(file).unwrap()).into());
         Ran { code: None, stdout, stderr }
     }
 

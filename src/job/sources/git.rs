@@ -1,0 +1,135 @@
+//! Fetches one commit of a source and writes out its files.
+//!
+//! Nothing is checked out, so no hook, filter or line-end setting has a say: the files are the commit's own bytes.
+
+use std::fs::{self, OpenOptions};
+use std::io::{Seek, Write};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Component, Path};
+use std::process::{Command, Stdio};
+
+use tempfile::TempDir;
+
+use crate::problem::Problem;
+
+const MOST_FILES: usize = 10_000;
+const MOST_BYTES: usize = 100 << 20;
+
+const SETTINGS: [&str; 5] = [
+    "core.hooksPath=/dev/null",
+    "maintenance.auto=false",
+    "fetch.fsckObjects=true",
+    "http.lowSpeedLimit=1",
+    "http.lowSpeedTime=30",
+];
+
+/// Variables that would lead git to another repository's files, as when nac is started from a hook.
+const MISLEADING: [&str; 4] = ["GIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY"];
+
+/// A commit in a repository that lasts as long as this does.
+pub(super) struct Fetched<'a> {
+    scratch: TempDir,
+    from: &'a Path,
+    pub commit: String,
+    pub tree: String,
+}
+
+impl<'a> Fetched<'a> {
+    /// Fetches `reference` from `url`, which if it is a relative path starts at `from`.
+    pub fn new(cache: &Path, from: &'a Path, url: &str, reference: &str) -> Result<Self, Problem> {
+        let scratch = fs::create_dir_all(cache).and_then(|()| tempfile::tempdir_in(cache)).map_err(failed)?;
+        let mut fetched = Self { scratch, from, commit: String::new(), tree: String::new() };
+        fetched.git(&["init", "--quiet", "--bare", "--template="], "")?;
+        let mut name = "FETCH_HEAD";
+        if let Err(problem) = fetched.git(&["fetch", "--quiet", "--depth=1", "--no-tags", "--", url, reference], "") {
+            // Not every server hands out a commit by its id, and none by a short one.
+            if !reference.bytes().all(|byte| byte.is_ascii_hexdigit()) {
+                return Err(problem);
+            }
+            fetched.git(&["fetch", "--quiet", "--tags", "--", url, "refs/heads/*:refs/heads/*"], "")?;
+            name = reference;
+        }
+        let id = |kind: &str| {
+            let id = fetched.git(&["rev-parse", "--verify", &format!("{name}^{{{kind}}}")], "");
+            id.map(|id| String::from_utf8_lossy(&id).trim().to_owned())
+                .map_err(|_| Problem::new(format!("it has no commit `{reference}`")))
+        };
+        (fetched.commit, fetched.tree) = (id("commit")?, id("tree")?);
+        Ok(fetched)
+    }
+
+    /// Puts the commit's files at `folder`, all at once. Links and submodules are left out.
+    pub fn write(&self, folder: &Path) -> Result<(), Problem> {
+        let listing = self.git(&["ls-tree", "-r", "-z", "-l", "--full-tree", &self.tree], "")?;
+        let listing = String::from_utf8_lossy(&listing);
+        let blobs: Vec<_> = listing.split('\0').filter_map(Blob::parse).collect();
+        if blobs.len() > MOST_FILES || blobs.iter().map(|blob| blob.size).sum::<usize>() > MOST_BYTES {
+            return Err(Problem::new(format!("it holds more than {MOST_FILES} files or {} MB", MOST_BYTES >> 20)));
+        }
+        let ids: String = blobs.iter().map(|blob| format!("{}\n", blob.id)).collect();
+        let contents = self.git(&["cat-file", "--batch=-"], &ids)?;
+        let (staging, mut rest) = (self.scratch.path().join("files"), contents.as_slice());
+        fs::create_dir(&staging).map_err(failed)?;
+        for blob in blobs {
+            // Each comes as a line with the dash asked for above, its bytes, and a line end.
+            let cut = || Problem::new(format!("git did not give all of {}", blob.path.display()));
+            let (record, later) = rest.split_at_checked(blob.size + 3).ok_or_else(cut)?;
+            blob.write(&staging, &record[2..blob.size + 2]).map_err(failed)?;
+            rest = later;
+        }
+        // Another nac may have been quicker.
+        fs::rename(staging, folder).or_else(|error| if folder.is_dir() { Ok(()) } else { Err(failed(error)) })
+    }
+
+    fn git(&self, words: &[&str], input: &str) -> Result<Vec<u8>, Problem> {
+        let mut stdin = tempfile::tempfile_in(&self.scratch).map_err(failed)?;
+        stdin.write_all(input.as_bytes()).and_then(|()| stdin.rewind()).map_err(failed)?;
+        let mut git = Command::new("git");
+        git.args(SETTINGS.iter().flat_map(|setting| ["-c", setting])).args(words).current_dir(self.from);
+        git.env("GIT_DIR", self.scratch.path().join("git")).env("GIT_TERMINAL_PROMPT", "0");
+        git.env("GIT_ALLOW_PROTOCOL", "file:git:http:https:ssh");
+        for variable in MISLEADING {
+            git.env_remove(variable);
+        }
+        let output =
+            git.stdin(Stdio::from(stdin)).output().map_err(|error| Problem::new(format!("cannot run git: {error}")))?;
+        match output.status.success() {
+            true => Ok(output.stdout),
+            false => Err(Problem::new(String::from_utf8_lossy(&output.stderr).trim())),
+        }
+    }
+}
+
+/// A regular file in a commit.
+struct Blob<'l> {
+    path: &'l Path,
+    id: &'l str,
+    size: usize,
+    executable: bool,
+}
+
+impl<'l> Blob<'l> {
+    fn parse(entry: &'l str) -> Option<Self> {
+        let (facts, path) = entry.split_once('\t')?;
+        let [mode, _, id, size] = facts.split_whitespace().collect::<Vec<_>>()[..] else { return None };
+        let path = Path::new(path);
+        let inside = path.components().all(|component| matches!(component, Component::Normal(_)));
+        (inside && mode.starts_with("100")).then_some(Self {
+            path,
+            id,
+            size: size.parse().ok()?,
+            executable: mode == "100755",
+        })
+    }
+
+    fn write(&self, root: &Path, bytes: &[u8]) -> std::io::Result<()> {
+        let path = root.join(self.path);
+        fs::create_dir_all(path.parent().unwrap_or(root))?;
+        let mode = if self.executable { 0o555 } else { 0o444 };
+        OpenOptions::new().write(true).create_new(true).mode(mode).open(path)?.write_all(bytes)
+    }
+}
+
+fn failed(error: std::io::Error) -> Problem {
+    Problem::new(format!("cannot store its files: {error}"))
+}
