@@ -7,6 +7,8 @@ use futures::StreamExt;
 use nac::outcome::{Status, Verdict};
 use nac::session::{self, Record, Summary};
 use nac::text::{self, preview};
+use nac::tools::{Kept, Processes};
+use serde_json::json;
 
 use super::lines::{self, Detail};
 use super::print::{self, BOLD, DIM, Look, PLAIN, indent, paint};
@@ -96,9 +98,14 @@ fn ago(moment: u64) -> String {
 }
 
 pub fn status(StatusArgs { which, json }: StatusArgs, places: &Places) -> Result<u8> {
-    let summary = which.find(places)?.summary()?;
+    let session = which.find(places)?;
+    let (summary, kept) = (session.summary()?, Processes::kept(&session.processes()));
     if json {
-        print::json(&summary);
+        let mut status = serde_json::to_value(&summary)?;
+        let describe =
+            |it: &Kept| json!({"name": it.name, "command": it.command, "state": it.state(), "log": it.log()});
+        status["kept"] = kept.iter().map(describe).collect();
+        print::json(&status);
         return Ok(0);
     }
     let Summary { title, status, reason, settings, .. } = &summary;
@@ -122,6 +129,7 @@ pub fn status(StatusArgs { which, json }: StatusArgs, places: &Places) -> Result
             verdict.tint(verdict.as_str())
         ));
     }
+    lines.extend(kept.iter().map(kept_process));
     lines.push(paint(DIM, closing::figures(&summary)));
     let branch = settings.branch.as_ref().map(|branch| format!(" on the branch {branch}")).unwrap_or_default();
     lines.push(paint(
@@ -131,6 +139,12 @@ pub fn status(StatusArgs { which, json }: StatusArgs, places: &Places) -> Result
     lines.extend(closing::next_step(*status, summary.limit.as_deref(), &summary));
     print::out(lines.join("\n"));
     Ok(0)
+}
+
+fn kept_process(kept: &Kept) -> String {
+    let state = kept.state().map_or("on a remote target".into(), |state| state.to_string());
+    let what = paint(PLAIN, format_args!("Kept process {} ({state}): {}", kept.name, preview(&kept.command, 80)));
+    format!("  {what}\n    {}", paint(DIM, kept.log().display()))
 }
 
 pub async fn log(LogArgs { which, follow, json }: LogArgs, places: &Places) -> Result<u8> {

@@ -3,6 +3,7 @@
 mod attend;
 mod changes;
 mod closing;
+mod doctor;
 mod inspect;
 mod keyboard;
 mod lines;
@@ -18,7 +19,6 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 use nac::session::Session;
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use crate::face::{DETACHED, Failure, Places};
 
@@ -68,6 +68,8 @@ enum Command {
 
     /// Serve the dashboard, and MCP over HTTP
     Serve(serve::ServeArgs),
+    /// Try the sandbox, git and the choice of model, and say what is wrong
+    Doctor(doctor::DoctorArgs),
     /// Print a script that completes commands in a shell
     Completions { shell: clap_complete::Shell },
     #[command(name = DETACHED, hide = true)]
@@ -91,9 +93,6 @@ impl Which {
 
 pub fn main() -> ExitCode {
     let cli = Cli::parse();
-    // Each worker takes a few descriptors, and the usual soft limit is far below what the system allows.
-    let maximum = getrlimit(Resource::Nofile).maximum;
-    let _ = setrlimit(Resource::Nofile, Rlimit { current: maximum.map(|most| most.min(1 << 16)), maximum });
     let result = tokio::runtime::Runtime::new().map_err(anyhow::Error::from).and_then(|tokio| {
         let result = tokio.block_on(run(cli));
         tokio.shutdown_background();
@@ -125,6 +124,7 @@ async fn run(cli: Cli) -> Result<u8> {
         Command::Log(args) => inspect::log(args, places).await,
         Command::Episodes(args) => inspect::episodes(args, places),
         Command::Serve(args) => serve::serve(args, places).await,
+        Command::Doctor(args) => doctor::doctor(args, places).await,
         Command::Completions { shell } => {
             let mut script = vec![];
             clap_complete::generate(shell, &mut Cli::command(), "nac", &mut script);

@@ -45,7 +45,7 @@ impl Launcher {
 
     /// What this machine's kernel is too old to guard, each as a sentence for the user.
     pub fn gaps(&self) -> Result<Vec<&'static str>, Error> {
-        let confined_here = self.policy.confine && self.target.is_local() && !self.in_process();
+        let confined_here = self.is_confined() && self.target.is_local();
         if confined_here { server::gaps() } else { Ok(Vec::new()) }
     }
 
@@ -97,6 +97,10 @@ impl Launcher {
         &self.policy
     }
 
+    pub(crate) fn is_confined(&self) -> bool {
+        self.policy.confine && !self.in_process()
+    }
+
     pub(crate) fn is_read_only(&self) -> bool {
         self.read_only
     }
@@ -110,7 +114,7 @@ impl Launcher {
         let (policy, env) = (&self.policy, self.policy.public_env());
         Setup {
             workspace: policy.workspace.clone(),
-            confine: policy.confine && !self.in_process(),
+            confine: self.is_confined(),
             read_only: self.read_only,
             sandbox: policy.sandbox.clone(),
             hidden: policy.hidden.clone(),

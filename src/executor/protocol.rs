@@ -33,6 +33,9 @@ pub const LARGEST: usize = 256 << 20;
 /// The executor cannot tell a secret, so it sends this much beyond each cut. The owner redacts, then drops it.
 pub const MARGIN: usize = 4096;
 
+/// The file in a background program's spool that holds what it printed.
+pub const OUTPUT: &str = "output";
+
 /// The policy, as an executor is told it.
 #[derive(Serialize, Deserialize)]
 pub struct Setup {
@@ -216,7 +219,6 @@ pub struct Seen {
     pub end: u64,
     /// Whether there was more new output than is sent, which then begins with a margin.
     pub cut: bool,
-    pub log: PathBuf,
     /// As in [`Exit`].
     pub advice: Option<String>,
 }

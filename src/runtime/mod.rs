@@ -4,6 +4,7 @@ mod builder;
 mod cast;
 mod changes;
 mod config;
+mod doctor;
 mod error;
 mod prepare;
 mod run;
@@ -16,6 +17,7 @@ use std::sync::Arc;
 
 pub use builder::Builder;
 pub use config::Config;
+pub use doctor::{Diagnosis, Health};
 pub use error::Error;
 pub use run::Run;
 pub use start::Resume;

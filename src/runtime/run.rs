@@ -11,10 +11,12 @@ use super::changes::commit_result;
 use super::start::{Opened, note_job};
 use super::{Error, Runtime};
 use crate::engine::Halt;
+use crate::executor::State;
 use crate::job::Job;
 use crate::outcome::{Outcome, Status};
 use crate::session::{self, Event, Record, Session, View};
 use crate::text;
+use crate::tools::Processes;
 
 /// One stretch of activity in a session. It goes on by itself on the tokio runtime that started it.
 ///
@@ -124,6 +126,7 @@ async fn conclude(runtime: &Runtime, Opened { engine, site, .. }: &Opened, mut o
     // A run that is cut short in a batch must not leave protected paths changed.
     outcome.notes.extend(engine.restore().await.map_or_else(|halt| vec![halt.to_string()], |restored| restored.stuck));
     outcome.notes.extend(engine.workspace.notes().await);
+    outcome.notes.extend(still_running(&owner.session));
     outcome.notes.extend(changed_inputs(&engine.setup().job));
     engine.finish(&mut outcome).await;
     engine.workspace.close().await;
@@ -142,6 +145,14 @@ async fn conclude(runtime: &Runtime, Opened { engine, site, .. }: &Opened, mut o
     owner.publish(true);
     owner.release();
     outcome
+}
+
+fn still_running(session: &Session) -> Option<String> {
+    let kept = Processes::kept(&session.processes()).into_iter();
+    let running = kept.filter(|kept| kept.state().is_none_or(|state| state == State::Running));
+    let names: Vec<_> = running.map(|kept| kept.name).collect();
+    let note = || format!("Kept running: {}. Stop with `nac cancel -s {}`.", text::list(&names, 10), session.id());
+    (!names.is_empty()).then(note)
 }
 
 fn changed_inputs(job: &Job) -> Option<String> {

@@ -144,7 +144,7 @@ impl Tool for Process {
         if action == Action::Stop {
             self.processes.remove(&entry, launcher).await?;
         } else if seen.cut {
-            text = format!("[earlier output is in {}]\n{text}", seen.log.display());
+            text = format!("[earlier output is in {}]\n{text}", entry.about.log().display());
         }
         if let Some(advice) = &seen.advice {
             host.services().log(advice);

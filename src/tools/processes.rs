@@ -13,7 +13,7 @@ use futures::future::join_all;
 use serde::{Deserialize, Serialize};
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::executor::protocol::{Request, Seen, Watch};
+use crate::executor::protocol::{OUTPUT, Request, Seen, Watch};
 use crate::executor::{
     Command, Effect, Error, Executor, Launcher, Observer, Policy, Program, State, Target, Underway, process_state,
 };
@@ -45,11 +45,11 @@ pub struct Kept {
     pub target: Target,
     /// Whether that is an allocation or a container that ends when it does.
     #[serde(default)]
-    pub own_place: bool,
+    own_place: bool,
     /// The workspace that it was started in.
-    pub workspace: PathBuf,
-    /// The folder, where it runs, whose file `output` holds what it printed.
-    pub spool: PathBuf,
+    workspace: PathBuf,
+    /// The folder, where it runs, through which it is followed and stopped.
+    pub(super) spool: PathBuf,
 }
 
 impl Kept {
@@ -58,9 +58,13 @@ impl Kept {
         self.target.is_local().then(|| process_state(&self.spool))
     }
 
+    /// The file, where it runs, that holds what it printed.
+    pub fn log(&self) -> PathBuf {
+        self.spool.join(OUTPUT)
+    }
+
     pub(super) async fn watch(&self, executor: &Executor, watch: Watch) -> Result<(Seen, Vec<u8>), Error> {
-        let gone =
-            Seen { state: State::Gone, matched: false, end: watch.from, cut: false, log: PathBuf::new(), advice: None };
+        let gone = Seen { state: State::Gone, matched: false, end: watch.from, cut: false, advice: None };
         let seen = executor.call(Request::Watch(watch), &[]).await;
         seen.or_else(|error| if self.has_vanished(&error) { Ok((gone, Vec::new())) } else { Err(error) })
     }

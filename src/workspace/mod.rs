@@ -29,6 +29,7 @@ use self::history::Author;
 pub(crate) use self::protect::Restored;
 use self::recorder::Recorder;
 use self::store::Store;
+pub(crate) use self::store::git_version;
 pub use self::undo::{Undo, Undone};
 pub(crate) use self::witness::Witness;
 pub(crate) use self::worktree::{Opened, Worktree};

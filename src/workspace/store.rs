@@ -36,6 +36,11 @@ fn git() -> Command {
     git
 }
 
+/// Which git checkpoints use.
+pub(crate) async fn git_version() -> Result<String> {
+    Ok(printed(git().env_clear().arg("--version").output().await)?.trim().to_str_lossy().into())
+}
+
 /// What git printed, if it succeeded.
 fn printed(output: io::Result<Output>) -> Result<Vec<u8>> {
     let output = output.map_err(Error::NoGit)?;

@@ -20,12 +20,11 @@ use rustix::process::{Pid, Signal};
 use super::place::Place;
 use super::run::{cannot_run, prepare, ready};
 use super::{Asked, Server, linux, lock};
-use crate::executor::protocol::{MARGIN, Seen, State, Watch};
+use crate::executor::protocol::{MARGIN, OUTPUT, Seen, State, Watch};
 use crate::executor::{Command, Error};
 
-/// The files of a spool: all the output; the exit status, once there is one; and a named pipe that is open for as
-/// long as the program runs, and stops it when written to.
-const OUTPUT: &str = "output";
+/// Beside its output, a spool holds the exit status, once there is one; and a named pipe that is open for as long as
+/// the program runs, and stops it when written to.
 const STATUS: &str = "status";
 const STOP: &str = "stop";
 
@@ -227,9 +226,9 @@ pub fn watch(place: &Place, watch: &Watch, asked: &Asked) -> Result<(Seen, Vec<u
         }
     };
     let from = watch.from.max(end.saturating_sub((watch.keep + MARGIN) as u64));
-    let (log, output) = (watch.spool.join(OUTPUT), read(from, end));
+    let output = read(from, end);
     let advice = place.advice(&output, matches!(state, State::Exited(1..)));
-    Ok((Seen { state, matched, end, cut: from > watch.from, log, advice }, output))
+    Ok((Seen { state, matched, end, cut: from > watch.from, advice }, output))
 }
 
 /// Commands can write in a spool, so opening its files must neither wait nor follow a link.

@@ -2,6 +2,7 @@
 
 mod commands;
 mod files;
+mod jobs;
 mod processes;
 mod sandbox;
 mod search;
@@ -18,6 +19,8 @@ use nac::secrets::Secrets;
 use nac::tools::{self, Processes};
 use serde_json::{Value, json};
 use tempfile::TempDir;
+
+use crate::support::has;
 
 const SECRET: &str = "sk-test-0123456789abcdefghij";
 
@@ -144,9 +147,4 @@ async fn until(holds: impl Fn() -> bool) {
 
 fn alive(process: &Path) -> bool {
     std::fs::read_to_string(process.join("stat")).is_ok_and(|stat| !stat.contains(") Z"))
-}
-
-#[track_caller]
-fn has(text: &str, part: &str) {
-    assert!(text.contains(part), "{part:?} is not in:\n{text}");
 }

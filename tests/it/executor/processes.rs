@@ -75,7 +75,7 @@ async fn a_kept_process_outlives_the_run_and_is_found_again() {
     site.processes.close().await;
 
     assert_eq!(Processes::stop_kept(&record, Program::Itself, &site.policy.env).await.unwrap(), ["runs/1"]);
-    assert!(!alive(&site.process("id").await) && !kept[0].spool.exists() && Processes::kept(&record).is_empty());
+    assert!(!alive(&site.process("id").await) && !kept[0].log().exists() && Processes::kept(&record).is_empty());
 }
 
 #[tokio::test]

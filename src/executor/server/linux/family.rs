@@ -37,7 +37,7 @@ impl Family {
     /// Makes this process the parent of all its orphaned descendants.
     pub fn adopt() -> io::Result<Self> {
         rustix::process::set_child_subreaper(Some(getpid()))?;
-        rustix::thread::set_name(c"nac executor")?;
+        rustix::thread::set_name(c"nac-executor")?;
         Ok(Self { adopts: true, commands: Mutex::default() })
     }
 
