@@ -9,11 +9,16 @@ pub(crate) fn show(entry: &Entry, number: usize, with_action: bool) -> String {
     let mut lines = vec![format!("<episode thread=\"{thread}\" number=\"{number}\" status=\"{}\">", ending.as_str())];
     lines.extend(with_action.then(|| format!("Action: {action}\n")));
     lines.extend(reason.as_ref().map(|reason| format!("The dispatch {}: {reason}", what_happened(*ending))));
-    // A worker must not be able to write evidence of its own.
-    lines.extend(episode.as_ref().map(|text| text.replace("<evidence>", "<evidence (quoted)>")));
+    lines.extend(episode.as_deref().map(quote_tags));
     lines.extend((*ending != Ending::Skipped).then(|| format!("<evidence>\n{evidence}\n</evidence>")));
     lines.push("</episode>".into());
     lines.join("\n")
+}
+
+/// Keeps a worker from writing evidence or episodes of its own.
+fn quote_tags(text: &str) -> String {
+    let tags = ["evidence", "/evidence", "episode", "/episode"];
+    tags.iter().fold(text.to_owned(), |text, tag| text.replace(&format!("<{tag}"), &format!("&lt;{tag}")))
 }
 
 fn what_happened(ending: Ending) -> String {
