@@ -72,7 +72,9 @@ pub(super) async fn run(engine: &Arc<Engine>, report: &mut Report) -> Result<End
     } else {
         let model = &setup.cast.orchestrator;
         let mut conversation = Conversation::new(&seat.desk, model, Speaker::Orchestrator, &system, planning.specs());
-        history.into_iter().for_each(|message| drop(conversation.push(message)));
+        for message in history {
+            conversation.push(message);
+        }
         conversation
     };
     let (attempts, failed_at, overflows, relayed) = Default::default();
