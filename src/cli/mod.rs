@@ -9,6 +9,7 @@ mod keyboard;
 mod lines;
 mod live;
 mod manage;
+mod models;
 mod print;
 mod serve;
 mod start;
@@ -70,6 +71,8 @@ enum Command {
     Serve(serve::ServeArgs),
     /// Try the sandbox, git and the choice of model, and say what is wrong
     Doctor(doctor::DoctorArgs),
+    /// List providers, and the windows and prices of models
+    Models(models::ModelsArgs),
     /// Print a script that completes commands in a shell
     Completions { shell: clap_complete::Shell },
     #[command(name = DETACHED, hide = true)]
@@ -125,6 +128,7 @@ async fn run(cli: Cli) -> Result<u8> {
         Command::Episodes(args) => inspect::episodes(args, places),
         Command::Serve(args) => serve::serve(args, places).await,
         Command::Doctor(args) => doctor::doctor(args, places).await,
+        Command::Models(args) => models::models(args, places).await,
         Command::Completions { shell } => {
             let mut script = vec![];
             clap_complete::generate(shell, &mut Cli::command(), "nac", &mut script);

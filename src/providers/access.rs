@@ -47,7 +47,7 @@ impl Access {
 
     pub(super) fn needs_key(&self, provider: &str) -> bool {
         let named = self.custom.get(provider).is_some_and(|custom| custom.key_variable.is_some());
-        named || (Preset::named(provider).url.starts_with("https:") && self.url(provider).is_none())
+        named || (Preset::named(provider).is_hosted() && self.url(provider).is_none())
     }
 
     pub(super) fn secrets(&self, provider: &str) -> impl Iterator<Item = &str> {

@@ -110,18 +110,18 @@ impl Endpoint {
     }
 
     async fn read(&self, mut events: Events, decoder: &mut dyn Decoder) -> Result<(), Failure> {
-        let mut moved = Instant::now();
+        let (mut moved, mut began) = (Instant::now(), false);
         loop {
             let left = self.patience.saturating_sub(moved.elapsed());
             let next = timeout(left, events.try_next()).await.map_err(|_| Failure::Stalled(self.patience))?;
             let Some(data) = next?.filter(|data| data.trim() != "[DONE]") else { return Ok(()) };
             let event: Value = serde_json::from_str(&data).map_err(|error| Failure::Garbled(error.to_string()))?;
-            if let Some(refusal) = Refusal::of_event(&event) {
+            if let Some(refusal) = Refusal::of_event(&event, began) {
                 return Err(refusal.into());
             }
             match decoder.feed(event) {
                 Progress::Idle => {}
-                Progress::Moved => moved = Instant::now(),
+                Progress::Moved => (moved, began) = (Instant::now(), true),
                 Progress::Done => return Ok(()),
             }
         }

@@ -84,7 +84,8 @@ pub(super) struct Refusal {
     wording: String,
     retry_after: Option<Duration>,
     should_retry: Option<bool>,
-    in_stream: bool,
+    /// Whether part of a reply came before it, which may be charged for.
+    began: bool,
 }
 
 impl From<Refusal> for Failure {
@@ -146,12 +147,12 @@ impl Refusal {
             wording: body.to_lowercase(),
             retry_after: seconds("retry-after-ms", 1e-3).or_else(|| seconds("retry-after", 1.0)).or_else(date),
             should_retry: header("x-should-retry").and_then(|value| value.parse().ok()),
-            in_stream: false,
+            began: false,
         }
     }
 
     /// The error in an event of any of the formats, if there is one.
-    pub fn of_event(event: &Value) -> Option<Self> {
+    pub fn of_event(event: &Value, began: bool) -> Option<Self> {
         let nested = [&event["error"], &event["response"]["error"], &event["choices"][0]["error"]];
         let flat = (event["type"] == "error" || event["object"] == "error").then_some(event);
         let error = nested.into_iter().find(|error| !error.is_null()).or(flat)?;
@@ -159,7 +160,7 @@ impl Refusal {
             status: error["code"].as_u64().filter(|code| (400..600).contains(code)).map(|code| code as u16),
             message: message(error).unwrap_or_else(|| error.to_string()),
             wording: error.to_string().to_lowercase(),
-            in_stream: true,
+            began,
             ..Self::default()
         })
     }
@@ -184,11 +185,11 @@ impl Refusal {
         if matches!(status, 300..400 | 404 | 405 | 407) || says(NO_MODEL) {
             return fatal("; check the model's name and the server's address");
         }
-        let limited = matches!(status, 402 | 429) || (self.in_stream && says(&["rate_limit"]));
+        let limited = matches!(status, 402 | 429) || (status == 0 && says(&["rate_limit"]));
         let passing = matches!(status, 408 | 409 | 500..) || (status == 0 && !says(INVALID));
         match self.should_retry.unwrap_or(limited || passing) {
             true if limited => ModelError::RateLimited { message: say(""), retry_after },
-            true => ModelError::Transient { message: say(""), retry_after, began: self.in_stream },
+            true => ModelError::Transient { message: say(""), retry_after, began: self.began },
             false if limited => fatal("; the provider asks not to retry"),
             false => ModelError::Rejected(say("")),
         }

@@ -24,7 +24,7 @@ pub use catalogue::{CATALOGUE_SOURCE, Listing, Tariff, Tier};
 pub use config::{Format, ModelSettings, Provider};
 pub use recorder::Recorder;
 
-use crate::job::ModelChoice;
+use crate::job::{ModelChoice, Models};
 use crate::model::Model;
 use crate::problem::Problem;
 use crate::text;
@@ -115,6 +115,25 @@ impl Providers {
     /// Reads nothing and reaches nothing yet.
     pub fn new(access: Access) -> Self {
         Self { access: Arc::new(access) }
+    }
+
+    /// The same, for a job with these `models`. Where some are served locally, [`Access::base_url`] is meant for those,
+    /// and the others keep their addresses.
+    pub fn for_job(&self, models: &Models) -> Self {
+        let mut access = Access::clone(&self.access);
+        let used = self.of(models);
+        let local = PRESETS.iter().filter(|preset| !preset.is_hosted() && used.contains(preset.name));
+        for preset in local.filter(|_| self.access.base_url.is_some()) {
+            access.custom.entry(preset.name.into()).or_default().url = self.access.base_url.clone();
+            access.base_url = None;
+        }
+        Self::new(access)
+    }
+
+    /// The providers that serve `models`.
+    pub(crate) fn of(&self, Models { orchestrator, worker, light, auditor }: &Models) -> BTreeSet<String> {
+        let choices = [orchestrator, worker, light, auditor].into_iter().flatten();
+        choices.filter_map(|choice| self.split(choice.name.trim()).ok()).map(|(provider, _)| provider).collect()
     }
 
     /// The model that `choice` names.

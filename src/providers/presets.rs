@@ -108,4 +108,8 @@ impl Preset {
     pub fn named(name: &str) -> Self {
         PRESETS.into_iter().find(|preset| preset.name == name).unwrap_or(PLAIN)
     }
+
+    pub fn is_hosted(&self) -> bool {
+        self.url.starts_with("https:")
+    }
 }

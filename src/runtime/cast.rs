@@ -32,9 +32,16 @@ impl Runtime {
         Ok(Some(format!("No model is named, so nac uses {}, whose key is set.", choice.name)))
     }
 
+    /// Whether the address that was given for the models `before` is also meant for those of `job`. It is not once
+    /// another provider comes in, whose key would go there.
+    pub(super) fn keeps_address(&self, before: &Models, job: &Job) -> bool {
+        let (providers, mut job) = (self.providers(), job.clone());
+        self.choose_models(&mut job).is_err() || providers.of(&job.model).is_subset(&providers.of(before))
+    }
+
     /// The models of a job that has been through [`Runtime::choose_models`].
     pub(super) fn cast(&self, models: &Models, recorder: Option<&Recorder>) -> Result<Cast, Error> {
-        let (providers, mut made) = (self.providers(), Vec::<(&ModelChoice, Arc<dyn Model>)>::new());
+        let (providers, mut made) = (self.providers().for_job(models), Vec::<(&ModelChoice, Arc<dyn Model>)>::new());
         let worker = models.worker.as_ref().or(models.orchestrator.as_ref());
         let choices = [
             models.orchestrator.as_ref(),

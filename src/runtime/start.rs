@@ -50,17 +50,18 @@ impl Runtime {
     /// what `resume` says and a model, address or sandbox that this runtime was built with.
     pub async fn resume(&self, session: &Session, Resume { message, job, limits }: Resume) -> Result<Run, Error> {
         let owner = Owner::open(session.clone(), self.secrets())?;
-        let (summary, stored) = {
+        let (mut summary, stored) = {
             let state = owner.state();
             (state.summary.clone(), state.job.clone())
         };
         if summary.runs == 0 {
             return Err(session::Error::NeverBegan(session.id().into()).into());
         }
+        let mut job = job.unwrap_or_else(|| Job::clone(&stored));
+        summary.settings.base_url.take_if(|_| !self.keeps_address(&stored.model, &job));
         let runtime = self.at_home_in(&summary);
         let path = runtime.workspace();
         path.metadata().map_err(|cause| Error::Folder { role: "workspace", path: path.into(), cause })?;
-        let mut job = job.unwrap_or_else(|| Job::clone(&stored));
         limits.iter().try_for_each(|(key, value)| job.limits.set(key, value))?;
         let ready = runtime.ready(job, None)?;
         let opened = runtime.open(owner, ready).await?;

@@ -208,7 +208,10 @@ impl Decoder for Events<'_> {
     fn feed(&mut self, event: Value) -> Progress {
         let (so_far, index, delta) = (&mut self.so_far, count(&event["index"]), &event["delta"]);
         match string(&event["type"]) {
-            "message_start" => so_far.count(&event["message"]["usage"]),
+            "message_start" => {
+                so_far.count(&event["message"]["usage"]);
+                return Progress::Idle;
+            }
             "content_block_start" => {
                 so_far.blocks.extend(event["content_block"].as_object().map(|it| (index, it.clone())))
             }

@@ -145,7 +145,7 @@ struct Events<'a> {
 impl Decoder for Events<'_> {
     fn feed(&mut self, mut event: Value) -> Progress {
         match string(&event["type"]).strip_prefix("response.") {
-            None | Some("in_progress" | "queued") => Progress::Idle,
+            None | Some("created" | "in_progress" | "queued") => Progress::Idle,
             Some("output_item.done") => {
                 self.items.push(event["item"].take());
                 Progress::Moved

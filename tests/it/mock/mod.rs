@@ -6,6 +6,7 @@
 mod anthropic;
 mod chat;
 mod responses;
+mod seen;
 
 use std::collections::{BTreeMap, HashSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -17,6 +18,7 @@ use std::time::{Duration, Instant};
 
 use nac::model::Usage;
 pub use nac::providers::Format;
+pub use seen::{Said, Seen};
 use serde_json::{Value, json};
 
 pub const FORMATS: [Format; 3] = [Format::Chat, Format::Responses, Format::Anthropic];
@@ -28,77 +30,6 @@ pub fn provider(format: Format) -> &'static str {
         Format::Responses => "openai",
         Format::Anthropic => "anthropic",
     }
-}
-
-/// One part of a conversation, whatever format it came in.
-#[derive(Debug, Clone, PartialEq)]
-pub enum Said {
-    System(String),
-    User(String),
-    /// The start of one of the model's replies.
-    Reply,
-    Reasoning,
-    Text(String),
-    Call {
-        id: String,
-        name: String,
-    },
-    Result {
-        id: String,
-        text: String,
-    },
-    Image,
-}
-
-/// A request that the mock received.
-#[derive(Debug, Clone)]
-pub struct Seen {
-    pub at: Instant,
-    pub target: String,
-    pub headers: BTreeMap<String, String>,
-    pub raw: String,
-    pub body: Value,
-    pub tools: Vec<String>,
-    pub said: Vec<Said>,
-    pub max_output: u64,
-}
-
-impl Seen {
-    pub fn offers(&self, tool: &str) -> bool {
-        self.tools.iter().any(|name| name == tool)
-    }
-
-    pub fn count(&self, part: &Said) -> usize {
-        self.said.iter().filter(|said| *said == part).count()
-    }
-
-    /// How many replies the history holds.
-    pub fn turn(&self) -> usize {
-        self.count(&Said::Reply)
-    }
-
-    pub fn text(&self) -> String {
-        text_of(&self.said)
-    }
-
-    /// Everything said since the model last spoke.
-    pub fn news(&self) -> String {
-        let spoke = self.said.iter().rposition(|said| matches!(said, Said::Text(_) | Said::Call { .. }));
-        text_of(&self.said[spoke.map_or(0, |at| at + 1)..])
-    }
-
-    /// The tokens that the mock counts it as.
-    pub fn tokens(&self) -> u64 {
-        self.raw.len() as u64 / 4
-    }
-}
-
-fn text_of(said: &[Said]) -> String {
-    let texts = said.iter().filter_map(|said| match said {
-        Said::System(text) | Said::User(text) | Said::Text(text) | Said::Result { text, .. } => Some(text.as_str()),
-        _ => None,
-    });
-    texts.collect::<Vec<_>>().join("\n")
 }
 
 /// What the mock answers.

@@ -110,6 +110,14 @@ async fn a_reply_that_breaks_off_gives_no_calls() {
 }
 
 #[tokio::test]
+async fn an_error_before_any_content_is_not_charged_for() {
+    let events =
+        vec![json!({"type": "message_start"}), json!({"type": "error", "error": {"type": "overloaded_error"}})];
+    let mock = Mock::scripted(Format::Anthropic, [Answer::Events(events)]);
+    assert!(matches!(hello(&*served(&mock, "anthropic/m")).await, Err(ModelError::Transient { began: false, .. })));
+}
+
+#[tokio::test]
 async fn an_echoed_key_is_redacted_even_where_the_message_is_cut() {
     for padding in [0, 570, 580] {
         let error = failure(error(401, json!({"message": format!("{} {KEY} is wrong", "x".repeat(padding))}))).await;
