@@ -23,6 +23,9 @@ pub(super) struct Circles {
 impl Circles {
     /// Takes note of a turn, and returns a warning for the model if one is due.
     pub fn observe(&mut self, calls: &[ToolCall], results: &[ToolResult]) -> Result<Option<String>, Halt> {
+        if calls.iter().any(pauses) {
+            return Ok(None);
+        }
         self.turns.push_front(digest(calls, results));
         self.turns.truncate(LONGEST_LAP * STOP_AT);
         let laps = (1..=LONGEST_LAP).map(|length| self.laps(length)).max().unwrap_or(1);
@@ -47,6 +50,12 @@ impl Circles {
     fn laps(&self, length: usize) -> usize {
         1 + self.turns.iter().zip(self.turns.iter().skip(length)).take_while(|(a, b)| a == b).count() / length
     }
+}
+
+/// Whether `call` is a command that sleeps for a second or more, which is how a shell polls.
+fn pauses(call: &ToolCall) -> bool {
+    let mut after_sleep = call.arguments.split("sleep ").skip(1);
+    call.name == "shell" && after_sleep.any(|rest| rest.starts_with(|digit| matches!(digit, '1'..='9')))
 }
 
 fn digest(calls: &[ToolCall], results: &[ToolResult]) -> u64 {

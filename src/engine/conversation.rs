@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
+use std::time::Instant;
 
 use super::Halt;
 use super::budget::{Account, Bid, Refusal, SMALLEST_REPLY};
@@ -30,26 +31,39 @@ pub(super) struct Conversation {
     system: String,
     tools: Vec<ToolSpec>,
     messages: Vec<Message>,
-    /// The provider's count of the last request, and the bytes added since.
-    counted: Counted,
+    /// The bytes of the system prompt and the tools.
+    preamble: u64,
+    counted: Option<Counted>,
     account: Account,
 }
 
+/// The provider's count of the last call.
 #[derive(Clone, Copy)]
 struct Counted {
-    tokens: u64,
+    /// How many messages its request held.
     messages: usize,
-    bytes_since: u64,
-    /// The last reply's tokens, which may include reasoning that its bytes do not show.
+    prompt: u64,
+    /// The reply's tokens, which may include reasoning that its bytes do not show.
     reply: u64,
 }
 
 impl Conversation {
     pub fn new(desk: &Arc<Desk>, model: &Arc<dyn Model>, speaker: Speaker, system: &str, tools: Vec<ToolSpec>) -> Self {
         let system = desk.engine.secrets.redact(system).into_owned();
-        let counted = Counted { tokens: 0, messages: 0, bytes_since: preamble(&system, &tools), reply: 0 };
+        let preamble = preamble(&system, &tools);
         let (desk, model, account) = (desk.clone(), model.clone(), desk.engine.budget.account());
-        Self { desk, model, speaker, keeps_back: false, system, tools, messages: vec![], counted, account }
+        Self {
+            desk,
+            model,
+            speaker,
+            keeps_back: false,
+            system,
+            tools,
+            messages: vec![],
+            preamble,
+            counted: None,
+            account,
+        }
     }
 
     /// Adds `message`, with no secret left in what the runtime says, and returns it.
@@ -60,8 +74,6 @@ impl Conversation {
             Message::Tools { results } => results.iter_mut().for_each(|result| secrets.scrub(&mut result.text)),
             Message::Assistant(_) => {}
         }
-        let reply = std::mem::take(&mut self.counted.reply) * u64::from(matches!(message, Message::Assistant(_)));
-        self.counted.bytes_since += weight(&message).max(reply.saturating_mul(BYTES_PER_TOKEN));
         self.messages.push_mut(message)
     }
 
@@ -69,13 +81,7 @@ impl Conversation {
     pub fn retract(&mut self) -> Vec<Message> {
         let from = self.messages.iter().rposition(|message| matches!(message, Message::Assistant(_)));
         let retracted = self.messages.split_off(from.unwrap_or_default());
-        if self.messages.len() < self.counted.messages {
-            // The provider's count covered more than is left.
-            let bytes = preamble(&self.system, &self.tools) + self.messages.iter().map(weight).sum::<u64>();
-            self.counted = Counted { tokens: 0, messages: 0, bytes_since: bytes, reply: 0 };
-        } else {
-            self.counted.bytes_since = self.counted.bytes_since.saturating_sub(retracted.iter().map(weight).sum());
-        }
+        self.counted.take_if(|counted| counted.messages > self.messages.len());
         retracted
     }
 
@@ -100,7 +106,7 @@ impl Conversation {
     pub fn offer(&mut self, tool: ToolSpec) -> bool {
         let new = !self.tools.iter().any(|known| known.name == tool.name);
         if new {
-            self.counted.bytes_since += preamble("", std::slice::from_ref(&tool));
+            self.preamble += preamble("", std::slice::from_ref(&tool));
             self.tools.push(tool);
         }
         new
@@ -127,7 +133,20 @@ impl Conversation {
 
     /// About how many tokens the next request will have.
     pub fn size(&self) -> u64 {
-        self.counted.tokens.saturating_add(self.counted.bytes_since / BYTES_PER_TOKEN)
+        let (tokens, bytes) = self.extent();
+        tokens.saturating_add(bytes / BYTES_PER_TOKEN)
+    }
+
+    /// The next request: the tokens of the part that the provider has counted, and the bytes of the rest.
+    fn extent(&self) -> (u64, u64) {
+        let bytes = |messages: &[Message]| messages.iter().map(weight).sum::<u64>();
+        let Some(Counted { messages, prompt, reply }) = self.counted else {
+            return (0, self.preamble + bytes(&self.messages));
+        };
+        match &self.messages[messages..] {
+            [Message::Assistant(_), rest @ ..] => (prompt.saturating_add(reply), bytes(rest)),
+            rest => (prompt, bytes(rest)),
+        }
     }
 
     /// About how many bytes can be added before the window is `share` full.
@@ -143,26 +162,39 @@ impl Conversation {
             while let Some(wait) = pacing.wait(provider) {
                 desk.waiting(&format!("for {provider}'s rate limit"), tokio::time::sleep(wait)).await;
             }
+            let began = Instant::now();
             match self.attempt().await? {
                 Ok(response) => return Ok(response),
                 Err(ModelError::RateLimited { message, retry_after }) => {
-                    pacing.hold(provider, retries.next(&message, retry_after)?);
+                    pacing.hold(provider, retries.next(&message, retry_after, began.elapsed())?);
                 }
                 Err(ModelError::Transient { message, retry_after, .. }) => {
-                    let wait = retries.next(&message, retry_after)?;
+                    let wait = retries.next(&message, retry_after, began.elapsed())?;
                     let reason = format!("to retry in {}: {}", text::duration(wait), text::preview(&message, 200));
                     desk.waiting(&reason, tokio::time::sleep(wait)).await;
                 }
                 Err(ModelError::Overflow { message, window }) => {
-                    let window = window.filter(|&stated| stated < self.window());
-                    let guess = self.size().clamp(self.window() / 16, self.window()) * 9 / 10;
-                    pacing.windows.lock().insert(model.info().name.clone(), window.unwrap_or(guess));
+                    self.learn_window(window);
                     return Err(Halt::Overflow(message));
                 }
                 Err(ModelError::Rejected(message)) => return Err(Halt::Fault(message)),
                 Err(ModelError::Fatal(message)) => return Err(Halt::Fatal(message)),
             }
         }
+    }
+
+    /// Takes from an overflow what it shows of the window. Many workers may meet the same one at once, and together
+    /// they learn no more than one would.
+    fn learn_window(&self, stated: Option<u64>) {
+        let (known, size) = (self.window(), self.size());
+        let has_pictures = |message: &Message| matches!(message, Message::Tools { results } if results.iter().any(|result| !result.images.is_empty()));
+        let window = match stated {
+            Some(stated) if stated < known || stated < size => stated,
+            // Pictures have many bytes to a token, and servers limit bytes too.
+            None if self.messages.iter().any(has_pictures) => return,
+            _ => size.max(known / 16) / 10 * 9,
+        };
+        self.desk.engine.pacing.windows.lock().insert(self.model.info().name.clone(), window.min(known));
     }
 
     async fn attempt(&mut self) -> Result<Result<Response, ModelError>, Halt> {
@@ -192,8 +224,9 @@ impl Conversation {
             }
             Ok(response) => {
                 let spent = self.count(response);
-                let next = Bid { input: spent.usage.prompt().saturating_add(weigh(&response.reply)), ..bid };
-                self.account.settle(Some(spent.into()), Some(next));
+                let next =
+                    self.counted.map(|counted| Bid { input: counted.prompt.saturating_add(counted.reply), ..bid });
+                self.account.settle(Some(spent.into()), next);
                 owner.record(Event::CallEnded { call, speaker, spent: Some(spent) });
             }
         }
@@ -204,8 +237,8 @@ impl Conversation {
         let info = self.model.info();
         let spare = self.window().saturating_sub(self.size()) * 3 / 4;
         let output = spare.clamp(SMALLEST_REPLY, LONGEST_REPLY).min(info.max_output);
-        let input = self.counted.tokens.saturating_add(self.counted.bytes_since);
-        Bid { input, output, prices: info.prices, keeps_back: self.keeps_back }
+        let (tokens, bytes) = self.extent();
+        Bid { input: tokens.saturating_add(bytes), output, prices: info.prices, keeps_back: self.keeps_back }
     }
 
     /// What `response` took. Where the provider does not say, that is estimated.
@@ -213,8 +246,8 @@ impl Conversation {
         let estimate =
             Usage { input: self.size(), output: weigh(&response.reply) / BYTES_PER_TOKEN, ..Usage::default() };
         let usage = if response.usage.total() == 0 { estimate } else { response.usage };
-        let (tokens, messages) = (usage.prompt(), self.messages.len());
-        self.counted = Counted { tokens, messages, bytes_since: 0, reply: usage.output };
+        let reply = usage.output.max(estimate.output);
+        self.counted = Some(Counted { messages: self.messages.len(), prompt: usage.prompt(), reply });
         let dollars = response.cost.or(self.model.info().prices.map(|prices| prices.cost(&usage)));
         Spent { usage, dollars: dollars.unwrap_or_default(), unpriced: dollars.is_none() }
     }

@@ -12,32 +12,37 @@ use crate::text;
 
 /// How long one call rides out an outage.
 const PATIENCE: Duration = Duration::from_secs(15 * 60);
+/// A stalled attempt can use up that time alone, and is still worth repeating.
+const FEWEST_ATTEMPTS: u32 = 4;
 
 /// The waits between the attempts at one call.
 pub(super) struct Retries {
     backoff: ExponentialBackoff,
-    waited: Duration,
+    /// The time lost on failed attempts and between them.
+    lost: Duration,
+    attempts: u32,
 }
 
 impl Default for Retries {
     fn default() -> Self {
         let backoff = ExponentialBuilder::new().with_min_delay(Duration::from_millis(250));
         let backoff = backoff.with_max_delay(Duration::from_secs(20)).with_jitter().without_max_times();
-        Self { backoff: backoff.build(), waited: Duration::ZERO }
+        Self { backoff: backoff.build(), lost: Duration::ZERO, attempts: 0 }
     }
 }
 
 impl Retries {
-    /// How long to wait after the failure `message`, and at least as long as the provider `asked`.
-    pub fn next(&mut self, message: &str, asked: Option<Duration>) -> Result<Duration, Halt> {
+    /// How long to wait after an attempt that `took` so long to fail with `message`: at least what the provider `asked`.
+    pub fn next(&mut self, message: &str, asked: Option<Duration>, took: Duration) -> Result<Duration, Halt> {
         let wait = self.backoff.next().unwrap_or_default().max(asked.unwrap_or_default());
         if wait > PATIENCE {
             return Err(Halt::Fatal(format!("{message} (the provider asks to wait {})", text::duration(wait))));
         }
-        if self.waited > PATIENCE {
-            return Err(Halt::Fatal(format!("{message} (still so after {})", text::duration(self.waited))));
+        (self.lost, self.attempts) = (self.lost + took, self.attempts + 1);
+        if self.lost > PATIENCE && self.attempts >= FEWEST_ATTEMPTS {
+            return Err(Halt::Fatal(format!("{message} (still so after {})", text::duration(self.lost))));
         }
-        self.waited += wait;
+        self.lost += wait;
         Ok(wait)
     }
 }
@@ -61,5 +66,29 @@ impl Pacing {
     pub fn wait(&self, provider: &str) -> Option<Duration> {
         let left = self.quiet_until.lock().get(provider)?.checked_duration_since(Instant::now())?;
         Some(left.mul_f64(1.0 + fastrand::f64() / 4.0))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The waits until it gives up, if each attempt takes `took`.
+    fn waits(took: Duration) -> Vec<Duration> {
+        let mut retries = Retries::default();
+        std::iter::from_fn(|| retries.next("down", None, took).ok()).collect()
+    }
+
+    #[test]
+    fn an_outage_is_ridden_out_for_a_quarter_of_an_hour_with_jittered_waits() {
+        let first = waits(Duration::ZERO);
+        assert!((15..=16).contains(&(first.iter().sum::<Duration>().as_secs() / 60)));
+        assert!(first[0] < Duration::from_secs(1) && first[10] >= Duration::from_secs(20));
+        assert_ne!(first, waits(Duration::ZERO));
+    }
+
+    #[test]
+    fn stalls_use_up_the_same_time() {
+        assert_eq!(waits(Duration::from_mins(10)).len(), 3);
     }
 }

@@ -220,7 +220,7 @@ impl Agent for Worker<'_> {
         let begun = self.conversation.has_begun();
         let reason = match &halt {
             Halt::Overflow(_) if self.overflows < RETRIES => "the context window is full".into(),
-            Halt::Limit(limit) if begun && self.overflows == 0 => format!("the job's {limit} limit is nearly reached"),
+            Halt::Limit(limit) if begun && self.overflows < 2 => format!("the job's {limit} limit is nearly reached"),
             _ => return Err(halt),
         };
         self.overflows += 1;

@@ -150,10 +150,10 @@ impl Tool for Process {
             host.services().log(advice);
             text = noted(text, &format!("nac: {advice}"));
         }
-        let waited = waits && !seen.matched && seen.state == State::Running;
+        let waited = (waits || action == Action::Read) && !seen.matched && seen.state == State::Running;
         let why = match (seen.matched, waited) {
             (true, _) => "; the pattern matched".into(),
-            (_, true) => format!("; the wait ended after {}", text::duration(timeout)),
+            (_, true) if waits => format!("; the wait ended after {}", text::duration(timeout)),
             _ => String::new(),
         };
         Ok(ToolOutput { text: noted(text, &format!("{name}: {}{why}", seen.state)), images: Vec::new(), waited })

@@ -1,7 +1,12 @@
 //! All integration tests, in one binary so that they link once.
 
+mod budget;
+mod circles;
 mod engine;
 mod executor;
+mod long_contexts;
 mod mock;
+mod models;
 mod providers;
 mod support;
+mod wire_formats;
