@@ -5,6 +5,7 @@ mod circles;
 mod engine;
 mod executor;
 mod long_contexts;
+mod layers;
 mod mock;
 mod models;
 mod providers;
