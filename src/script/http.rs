@@ -22,6 +22,7 @@ const LARGEST: usize = 32 << 20;
 /// The hosts that scripts may reach, and the connections to them.
 pub struct Http {
     hosts: Vec<String>,
+    network: bool,
     /// For its proxy settings.
     env: BTreeMap<String, String>,
     /// By origin.
@@ -30,11 +31,14 @@ pub struct Http {
 
 impl Http {
     pub fn new(sandbox: &Sandbox, env: &BTreeMap<String, String>) -> Self {
-        Self { hosts: sandbox.http.clone(), env: env.clone(), clients: Mutex::default() }
+        Self { hosts: sandbox.http.clone(), network: sandbox.network, env: env.clone(), clients: Mutex::default() }
     }
 
     /// A redirect is returned, not followed. No error holds more of the address than its host: a webhook's is a secret.
     pub async fn send(&self, Request { url, method, headers, body, timeout }: Request) -> Result<Response, Error> {
+        if !self.network {
+            return Err("the job has no network, since `sandbox.network` is false".into());
+        }
         let host = url.host_str().unwrap_or_default();
         let with_port = format!("{host}:{}", url.port_or_known_default().unwrap_or_default());
         if !self.hosts.iter().any(|listed| listed.eq_ignore_ascii_case(host) || listed.eq_ignore_ascii_case(&with_port))

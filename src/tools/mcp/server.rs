@@ -131,6 +131,9 @@ impl Server {
         mode: ClientLifecycleMode,
     ) -> Result<Client, String> {
         let policy = self.launcher.policy();
+        if !policy.sandbox.network {
+            return Err("it needs the network, and `sandbox.network` is false".into());
+        }
         let address = Url::parse(&fill(url, policy)?).map_err(|error| format!("`{url}` is no address: {error}"))?;
         let mut filled = HashMap::new();
         for (name, value) in headers {
