@@ -45,4 +45,4 @@ mod runtime;
 
 pub use job::Job;
 pub use outcome::{Outcome, Status};
-pub use runtime::{Builder, Config, Diagnosis, Error, Health, Resume, Run, Runtime};
+pub use runtime::{Builder, Config, Diagnosis, Error, Health, Resume, Run, Runtime, Trial};

@@ -1,6 +1,7 @@
 //! The command line. Progress goes to standard error; answers and data go to standard output.
 
 mod attend;
+mod authoring;
 mod changes;
 mod closing;
 mod doctor;
@@ -47,6 +48,10 @@ enum Command {
     Resume(start::ResumeArgs),
     /// Check a job's criteria against the workspace as it is
     Verify(start::VerifyArgs),
+    /// Call one of a job's tools, as a worker would
+    Tool(authoring::ToolArgs),
+    /// Run Lua tests
+    Test(authoring::TestArgs),
 
     /// Send a message to the orchestrator or to a thread
     Steer(manage::SteerArgs),
@@ -116,6 +121,8 @@ async fn run(cli: Cli) -> Result<u8> {
         Command::Run(args) => start::run(args, places).await,
         Command::Resume(args) => start::resume(args, places).await,
         Command::Verify(args) => start::verify(args, places).await,
+        Command::Tool(args) => authoring::tool(args, places).await,
+        Command::Test(args) => authoring::test(args, places).await,
         Command::Detached => start::detached(places).await,
         Command::Steer(args) => manage::steer(args, places),
         Command::Cancel(which) => manage::cancel(which, places).await,

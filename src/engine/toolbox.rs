@@ -102,6 +102,11 @@ impl Toolbox {
         (result, waited)
     }
 
+    /// Refuses a call that names no tool, or whose arguments do not fit.
+    pub fn accepts(&self, name: &str, arguments: &str) -> Result<(), String> {
+        self.find(name)?.1.parse::<Value>(arguments).map(drop)
+    }
+
     /// One call, from its arguments as written to what the model is told.
     pub async fn call(&self, name: &str, arguments: &str, host: &Host) -> Result<ToolOutput, String> {
         let (tool, signature) = self.find(name)?;

@@ -188,12 +188,13 @@ impl fmt::Display for ModelChoice {
 
 impl fmt::Display for McpServer {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (first, rest, named) = match self {
-            Self::Stdio { command, args, env } => (command, args.as_slice(), env),
-            Self::Http { url, headers } => (url, [].as_slice(), headers),
+        let (first, rest, named, timeout) = match self {
+            Self::Stdio { command, args, env, timeout } => (command, args.as_slice(), env, timeout),
+            Self::Http { url, headers, timeout } => (url, [].as_slice(), headers, timeout),
         };
         out.write_str(first)?;
         rest.iter().try_for_each(|argument| write!(out, " {}", shlex::try_quote(argument).unwrap_or_default()))?;
-        named.iter().try_for_each(|(name, value)| write!(out, ", with {name}={value}"))
+        named.iter().try_for_each(|(name, value)| write!(out, ", with {name}={value}"))?;
+        timeout.iter().try_for_each(|time| write!(out, ", timeout {}", humantime::format_duration(*time)))
     }
 }

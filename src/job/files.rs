@@ -121,7 +121,7 @@ pub(super) fn names_in(folder: &Path) -> Vec<String> {
 }
 
 /// `path` without `.` and `..`.
-pub(super) fn normalize(path: &Path) -> PathBuf {
+pub(crate) fn normalize(path: &Path) -> PathBuf {
     let mut plain = PathBuf::new();
     for component in path.components() {
         match component {

@@ -329,14 +329,17 @@ impl<'a> Merge<'a> {
         let map = |map: &IndexMap<String, Text>| -> Result<BTreeMap<_, _>, Problem> {
             map.iter().map(|(key, text)| Ok((key.clone(), fill(text)?))).collect()
         };
+        let time = |text: &Text| super::amounts::duration(&fill(text)?).map_err(layer.blame(text.position));
+        let timeout = entry.timeout.as_ref().map(time).transpose()?;
         match (&entry.command, &entry.url, entry.r#type) {
             (Some(command), None, None | Some(Transport::Stdio)) if entry.headers.is_empty() => Ok(McpServer::Stdio {
                 command: fill(command)?,
                 args: entry.args.0.iter().map(fill).collect::<Result<_, _>>()?,
                 env: map(&entry.env)?,
+                timeout,
             }),
             (None, Some(url), None | Some(Transport::Http)) if entry.args.0.is_empty() && entry.env.is_empty() => {
-                Ok(McpServer::Http { url: fill(url)?, headers: map(&entry.headers)? })
+                Ok(McpServer::Http { url: fill(url)?, headers: map(&entry.headers)?, timeout })
             }
             _ => Err(Problem::new("an MCP server is either a program or an address")
                 .help("give `command` with `args` and `env`, or `url` with `headers`")),

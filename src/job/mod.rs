@@ -25,6 +25,7 @@ mod written;
 
 pub use catalog::{Origin, Template};
 pub use changes::{Difference, changes};
+pub(crate) use files::normalize;
 pub use loader::{Loaded, Loader, Part, Wanted};
 pub use params::{Param, ParamType, param_argument};
 pub use resolved::*;

@@ -190,6 +190,8 @@ pub enum McpServer {
         args: Vec<String>,
         /// Variables to set for it.
         env: BTreeMap<String, String>,
+        /// How long one call may take; by default five minutes.
+        timeout: Option<Duration>,
     },
     /// A server that speaks streamable HTTP.
     Http {
@@ -197,6 +199,8 @@ pub enum McpServer {
         url: String,
         /// Headers for each request.
         headers: BTreeMap<String, String>,
+        /// How long one call may take; by default five minutes.
+        timeout: Option<Duration>,
     },
 }
 

@@ -253,6 +253,8 @@ pub(super) struct ServerEntry {
     pub url: Option<Text>,
     /// Headers for each request to it.
     pub headers: IndexMap<String, Text>,
+    /// How long one call may take, such as `20m`; by default five minutes.
+    pub timeout: Option<Text>,
 }
 
 #[derive(Debug, Clone, Copy, Deserialize, JsonSchema)]

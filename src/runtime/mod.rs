@@ -1,5 +1,6 @@
 //! The public entry: builds a run from a job, resumes one, and checks a job without running it.
 
+mod authoring;
 mod builder;
 mod cast;
 mod changes;
@@ -15,6 +16,7 @@ mod targets;
 use std::path::Path;
 use std::sync::Arc;
 
+pub use authoring::Trial;
 pub use builder::Builder;
 pub use config::Config;
 pub use doctor::{Diagnosis, Health};

@@ -54,7 +54,7 @@ impl Runtime {
             skills.get(name).map_err(|fault| job.locate(name, fault))?;
         }
         let mut plugins = given.plugins.clone();
-        let mut tool_names = names(&tools::builtin(Processes::new(PathBuf::new(), None)));
+        let mut tool_names = builtin_names();
         for name in names(&plugins.tools) {
             if tool_names.contains(&name) {
                 return Err(Problem::new(format!("two tools are called `{name}`")).help("rename yours").into());
@@ -170,6 +170,10 @@ async fn project_instructions(launcher: &Launcher) -> Result<Vec<(String, String
     let found = executor.instructions().await;
     executor.close().await;
     found
+}
+
+pub(super) fn builtin_names() -> Vec<String> {
+    names(&tools::builtin(Processes::new(PathBuf::new(), None)))
 }
 
 fn names(tools: &[Arc<dyn Tool>]) -> Vec<String> {

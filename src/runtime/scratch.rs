@@ -11,7 +11,7 @@ use crate::job::Job;
 use crate::outcome::Outcome;
 use crate::plugin::Role;
 use crate::providers;
-use crate::session::Sessions;
+use crate::session::{Session, Sessions};
 
 impl Runtime {
     /// Finds every mistake in `job` that a run would find at its start, but needs no key and starts nothing. Returns
@@ -31,7 +31,7 @@ impl Runtime {
     /// Lends `work` an engine for `job`, in a session of its own that nobody else sees.
     pub(super) async fn scratch<T>(&self, job: Job, work: impl AsyncFnOnce(&Arc<Engine>) -> T) -> Result<T, Error> {
         let ready = self.ready_without_model(Job { worktree: false, ..job })?;
-        let session = Sessions::new(&self.0.given.home.join("scratch")).create()?;
+        let session = self.scratch_session()?;
         let opened = self.create(session.clone(), ready).await?;
         let result = work(&opened.engine).await;
         opened.site.processes.close().await;
@@ -39,6 +39,11 @@ impl Runtime {
         opened.engine.owner.release();
         self.remove(&session).await?;
         Ok(result)
+    }
+
+    /// A session that no list shows.
+    pub(super) fn scratch_session(&self) -> Result<Session, Error> {
+        Ok(Sessions::new(&self.0.given.home.join("scratch")).create()?)
     }
 
     /// As [`Runtime::ready`], where a model that is missing or has no key matters only once it is called.

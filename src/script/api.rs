@@ -21,9 +21,8 @@ use crate::{template, text, yaml};
 
 /// How long a command may take unless the script says otherwise.
 const EXEC_TIMEOUT: Duration = Duration::from_secs(600);
-/// The lines that one call may log, and the bytes of each, so that a loop cannot flood the journal.
+/// The lines that one call may log, so that a loop cannot flood the journal.
 const LOG_LINES: usize = 1000;
-const LOG_BYTES: usize = 10_000;
 
 /// The part of `nac` that is not functions.
 pub fn constants(lua: &Lua, program: &Program) -> mlua::Result<Table> {
@@ -93,7 +92,7 @@ fn session(natives: &Natives) -> mlua::Result<()> {
             ..LOG_LINES => {
                 let show = |value: &LuaValue| Json::from_lua(value.clone(), lua).map(|json| as_text(json.0));
                 let words = values.iter().map(|value| show(value).or_else(|_| value.to_string()));
-                host.services().log(&text::shorten(&words.collect::<mlua::Result<Vec<_>>>()?.join(" "), LOG_BYTES));
+                host.services().log(&words.collect::<mlua::Result<Vec<_>>>()?.join(" "));
             }
             LOG_LINES => {
                 host.services().log(&format!("[this call has logged {LOG_LINES} lines; the rest is left out]"))

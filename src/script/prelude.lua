@@ -142,6 +142,7 @@ if not testing then
 end
 local shared = table.freeze({ __index = _G })
 
+local BUNDLED = "^lua/"
 local LOADING = {}
 --- What each file returned.
 ---@type table<string, any>
@@ -166,18 +167,31 @@ local function bundled(module)
   return table.freeze(module)
 end
 
+--- A guard that is required but silently does nothing would be a trap, so it gets its defaults.
+local function set_up_idle()
+  while idle[1] do idle[1].setup({}) end
+end
+
 ---@param path string
+---@param is_test? boolean
 ---@return any
-local function run(path)
+local function run(path, is_test)
   if loaded[path] == LOADING then error(path .. " requires itself, directly or through another module", 3) end
   if loaded[path] == nil then
     local globals = setmetatable({}, shared)
     globals._G = globals
-    function globals.require(name) return run(private.resolve(path, name)) end
+    function globals.require(name)
+      local required = private.resolve(path, name)
+      local module = run(required)
+      -- A test sets up bundled plugins itself, but the script under test loads as it would in a job.
+      if is_test and not find(required, BUNDLED) then set_up_idle() end
+      if is_test then table.clear(idle) end
+      return module
+    end
     local chunk = private.chunk(path, globals)
     loaded[path] = LOADING
     local module = chunk()
-    if type(module) == "table" and find(path, "^lua/") then module = bundled(module) end
+    if type(module) == "table" and find(path, BUNDLED) then module = bundled(module) end
     loaded[path] = module == nil or module
   end
   return loaded[path]
@@ -186,9 +200,9 @@ end
 ---@param scripts string[]
 local function run_scripts(scripts)
   for _, path in ipairs(scripts) do
-    local module = run(path)
+    local module = run(path, testing ~= nil)
     if type(module) == "table" and module.setup then module.setup({}) end
-    while idle[1] do idle[1].setup({}) end
+    set_up_idle()
   end
   loading = testing ~= nil
 end

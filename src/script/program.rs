@@ -1,7 +1,7 @@
 //! A job's Lua sources, compiled at most once, and all else that its VMs share.
 
 use std::collections::BTreeMap;
-use std::path::{Component, Path, PathBuf};
+use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
 use mlua::chunk::Compiler;
@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::http::Http;
 use super::register::Declared;
 use super::testing::Stage;
-use crate::job::{Job, Source};
+use crate::job::{self, Job, Source};
 use crate::problem::Problem;
 use crate::{bundled, text};
 
@@ -122,13 +122,5 @@ fn bundled_path(name: &str) -> String {
 
 /// `path` without `.` and `..`, so that a module has one name however it is reached.
 fn normal(path: &Path) -> String {
-    let mut normal = PathBuf::new();
-    for part in path.components() {
-        match part {
-            Component::CurDir => {}
-            Component::ParentDir if normal.pop() => {}
-            _ => normal.push(part),
-        }
-    }
-    normal.to_string_lossy().into_owned()
+    job::normalize(path).to_string_lossy().into_owned()
 }

@@ -15,7 +15,7 @@ use super::plugins;
 use super::program::Program;
 use super::register::{Declared, Registry};
 use super::runner::{self, Callback};
-use super::value::{Json, as_list, without_nulls};
+use super::value::{Json, as_list, as_text, without_nulls};
 use super::vm::Natives;
 use crate::job::Job;
 use crate::outcome::Outcome;
@@ -27,7 +27,7 @@ use crate::thread::Dispatch;
 #[async_trait]
 pub trait Stage: Send + Sync {
     /// Calls a tool as the engine does for a worker, and gives its text.
-    async fn call(&self, tools: Vec<Arc<dyn Tool>>, name: &str, args: Value, host: &Host) -> Result<String, Error>;
+    async fn call(&self, tools: &[Arc<dyn Tool>], name: &str, args: Value, host: &Host) -> Result<String, Error>;
 
     /// Runs a whole job in the workspace of `host`, and gives its outcome and each thread's episodes.
     async fn job(&self, test: JobTest, host: &Host) -> Result<(Outcome, BTreeMap<String, Vec<String>>), Error>;
@@ -42,30 +42,41 @@ pub struct JobTest {
     /// A path, or the content of a replay file.
     pub replies: Value,
     #[serde(default)]
-    pub params: BTreeMap<String, Value>,
+    params: BTreeMap<String, Value>,
+}
+
+impl JobTest {
+    /// The parameters, as they would be typed.
+    pub fn params(&self) -> Vec<(String, String)> {
+        self.params.iter().map(|(name, value)| (name.clone(), as_text(value.clone()))).collect()
+    }
 }
 
 /// The tests that a job's scripts register.
-pub struct Suite(Vec<(String, Callback)>);
+pub struct Suite(pub Vec<Test>);
 
 impl Suite {
     pub fn load(job: &Job, taken: &[String], stage: Arc<dyn Stage>) -> Result<Self, Problem> {
         let mut program = Program::new(job, &BTreeMap::new(), taken);
         program.stage = Some(stage);
         let program = Arc::new(program);
-        let tests =
-            runner::survey(&program)?.into_iter().enumerate().filter_map(|(position, declared)| match declared {
-                Declared::Test(name) => Some((name, Callback { program: program.clone(), position })),
-                _ => None,
-            });
-        Ok(Self(tests.collect()))
+        let test = |(position, declared)| match declared {
+            Declared::Test(name) => Some(Test { name, callback: Callback { program: program.clone(), position } }),
+            _ => None,
+        };
+        Ok(Self(runner::survey(&program)?.into_iter().enumerate().filter_map(test).collect()))
     }
+}
 
-    /// Each test's name, and the way to run it in a context of its own.
-    pub fn tests(&self) -> impl Iterator<Item = (&str, impl AsyncFn(&Host) -> Result<(), Error>)> {
-        self.0
-            .iter()
-            .map(|(name, test)| (name.as_str(), async |host: &Host| test.call(Value::Null, host).await.map(drop)))
+/// One function given to `nac.test`.
+pub struct Test {
+    pub name: String,
+    callback: Callback,
+}
+
+impl Test {
+    pub async fn run(&self, host: &Host) -> Result<(), Error> {
+        self.callback.call(Value::Null, host).await.map(drop)
     }
 }
 
@@ -84,7 +95,7 @@ pub(super) fn install(
     let (plugins, staged) = (registered(), stage.clone());
     natives.waiting("private.tool", move |host, (name, args): (String, Option<Json>)| {
         let (tools, stage) = (plugins().tools, staged.clone());
-        async move { stage.call(tools, &name, args.map_or(json!({}), |args| args.0), &host).await }
+        async move { stage.call(&tools, &name, args.map_or(json!({}), |args| args.0), &host).await }
     })?;
     let plugins = registered();
     natives.waiting("private.check", move |host, (name, answer): (String, Option<LuaString>)| {

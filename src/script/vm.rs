@@ -49,7 +49,10 @@ impl Vm {
         let lua = Lua::new_with(StdLib::ALL_SAFE, LuaOptions::new().thread_pool_size(4))?;
         lua.set_memory_limit(meter::MEMORY)?;
         let metered = meter.clone();
-        lua.set_interrupt(move |_| metered.check().map(|()| VmState::Continue).map_err(Error::runtime));
+        lua.set_interrupt(move |lua| match metered.check() {
+            Ok(()) => Ok(VmState::Continue),
+            Err(why) => Err(Error::runtime(lua.traceback(Some(&why), 0)?.to_string_lossy())),
+        });
 
         let natives = Natives { lua: &lua, table: lua.create_table()?, meter };
         let registry = Arc::default();

@@ -6,6 +6,8 @@ mod engine;
 mod executor;
 mod long_contexts;
 mod layers;
+mod lua;
+mod mcp_client;
 mod mock;
 mod models;
 mod providers;

@@ -61,7 +61,8 @@ impl Server {
             self.client().await.map_err(|cause| format!("{server} dropped and could not start again: {cause}"))?;
         let mut request = CallToolRequestParams::new(tool.to_owned());
         request.arguments = serde_json::from_value(args).ok();
-        let patience = CALL;
+        let (McpServer::Stdio { timeout: patience, .. } | McpServer::Http { timeout: patience, .. }) = self.settings;
+        let patience = patience.unwrap_or(CALL);
         match timeout(patience, client.call_tool(request)).await {
             Ok(Ok(result)) => Ok(result),
             Ok(Err(ServiceError::McpError(error))) => Err(format!("{server} refused the call: {}", error.message)),
