@@ -1,4 +1,24 @@
 //! nac carries a long engineering job to a checked result.
+//!
+//! A [`Job`] says what is wanted and how to tell that it is done. A [`Runtime`] starts it in a workspace, and gives a
+//! [`Run`] to follow, steer and wait for. [`plugin`] and [`model`] hold the traits that extend it.
+//!
+//! ```no_run
+//! use nac::job::Criterion;
+//! use nac::{Job, Runtime};
+//!
+//! #[tokio::main]
+//! async fn main() -> Result<(), nac::Error> {
+//!     // Each worker's sandboxed executor is a copy of this program, which this call takes over.
+//!     nac::executor::enter();
+//!
+//!     let runtime = Runtime::builder().home("../state").workspace(".").env(std::env::vars()).build()?;
+//!     let job = Job { acceptance: vec![Criterion::command("cargo test")], ..Job::new("Make the tests pass.") };
+//!     let run = runtime.start(job).await?;
+//!     println!("{}", run.outcome().await.status.as_str());
+//!     Ok(())
+//! }
+//! ```
 
 pub mod bundled;
 
@@ -43,6 +63,7 @@ pub mod yaml;
 
 mod runtime;
 
+pub use async_trait::async_trait;
 pub use job::Job;
 pub use outcome::{Outcome, Status};
 pub use runtime::{Builder, Config, Diagnosis, Error, Health, Resume, Run, Runtime, Trial};

@@ -37,7 +37,8 @@ impl Launcher {
     /// that cannot be its own executor.
     pub fn check(&self) -> Result<(), Error> {
         if *self.program == Program::Itself && !server::entered() {
-            let fix = "call `nac::executor::enter()` on the first line of `main`, or name a nac binary";
+            let fix = "call `nac::executor::enter()` on the first line of `main` or, as in a test, give the builder's \
+                       `executor` a `Program::Binary` or the unconfined `Program::InProcess`";
             return Err(Error::Lost(format!("this program cannot serve as its own executor: {fix}")));
         }
         self.gaps().map(drop)

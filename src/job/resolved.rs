@@ -69,6 +69,26 @@ pub struct Criterion {
     pub test: Test,
 }
 
+impl Criterion {
+    /// A shell command that must exit with status 0.
+    pub fn command(run: impl Into<String>) -> Self {
+        let run = run.into();
+        Self { name: run.clone(), test: Test::Command { run, expect: None, timeout: None, baseline: true } }
+    }
+
+    /// The check of this name.
+    pub fn check(name: impl Into<String>) -> Self {
+        let name = name.into();
+        Self { test: Test::Check(name.clone()), name }
+    }
+
+    /// A statement for an auditor to judge.
+    pub fn prose(statement: impl Into<String>) -> Self {
+        let name = statement.into();
+        Self { test: Test::Prose(name.clone()), name }
+    }
+}
+
 /// How a criterion is checked.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

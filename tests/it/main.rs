@@ -2,10 +2,11 @@
 
 mod budget;
 mod circles;
+mod embedding;
 mod engine;
 mod executor;
-mod long_contexts;
 mod layers;
+mod long_contexts;
 mod lua;
 mod mcp_client;
 mod mock;
