@@ -3,6 +3,7 @@
 mod budget;
 mod circles;
 mod embedding;
+mod bundled;
 mod engine;
 mod executor;
 mod layers;
