@@ -26,7 +26,13 @@ const LOG_LINES: usize = 1000;
 
 /// The part of `nac` that is not functions.
 pub fn constants(lua: &Lua, program: &Program) -> mlua::Result<Table> {
-    lua.create_table_from([("params", lua.to_value(&program.params)?), ("null", lua.null())])
+    let params = Table::from_lua(lua.to_value(&program.params)?, lua)?;
+    // The prelude cannot freeze a list: `table.freeze` refuses the protected metatable that marks it as one.
+    params.for_each(|_: LuaValue, value: LuaValue| {
+        value.as_table().inspect(|list| list.set_readonly(true));
+        Ok(())
+    })?;
+    lua.create_table_from([("params", LuaValue::Table(params)), ("null", lua.null())])
 }
 
 pub fn install(natives: &Natives, program: &Arc<Program>) -> mlua::Result<()> {
