@@ -52,7 +52,7 @@ end
 ---@param new number
 ---@return number
 local function gain(old, new)
-  return 100 * BETTER * (new - old) / math.abs(old)
+  return 100 * (BETTER * new - BETTER * old) / math.abs(old)
 end
 
 --- A score is comparable only with one of the same command, which an edit to the job may change.
