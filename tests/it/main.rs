@@ -4,6 +4,7 @@ mod budget;
 mod circles;
 mod embedding;
 mod bundled;
+mod circles;
 mod engine;
 mod executor;
 mod layers;

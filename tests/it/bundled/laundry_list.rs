@@ -12,9 +12,9 @@ fn work_through(command: &str, second_is_done: bool) -> Ran {
         "threads": {"greeting": running(command), "quote": ["Done."]},
         "auditors": {"Fix the greeting": verdict(true), ODD: verdict(second_is_done), "nothing else changed": verdict(true)},
     });
-    let project = Project::new().file("todo.txt", &format!("\u{feff}Fix the greeting\r\n\r\n{ODD}\r\n"));
-    let project = project.file("greeting", "helo\n").replies(&replies.to_string());
-    let ran = project.nac("job laundry-list -p items=@todo.txt -p test='grep -q hello greeting'");
+    let project = Project::new().file("greeting", "helo\n").replies(&replies.to_string());
+    let items = format!("-p items='Fix the greeting' -p items='{ODD}'");
+    let ran = project.nac(&format!("job laundry-list {items} -p test='grep -q hello greeting'"));
     assert!(!project.path("ran").exists());
     ran
 }
