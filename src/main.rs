@@ -2,6 +2,7 @@
 
 mod cli;
 mod face;
+mod mcp;
 mod web;
 
 fn main() -> std::process::ExitCode {

@@ -10,6 +10,7 @@ mod keyboard;
 mod lines;
 mod live;
 mod manage;
+mod mcp;
 mod models;
 mod print;
 mod serve;
@@ -72,6 +73,8 @@ enum Command {
     /// Delete sessions
     Rm(manage::RmArgs),
 
+    /// Serve MCP on standard input and output, for another agent
+    Mcp(mcp::McpArgs),
     /// Serve the dashboard, and MCP over HTTP
     Serve(serve::ServeArgs),
     /// Try the sandbox, git and the choice of model, and say what is wrong
@@ -133,6 +136,7 @@ async fn run(cli: Cli) -> Result<u8> {
         Command::Status(args) => inspect::status(args, places),
         Command::Log(args) => inspect::log(args, places).await,
         Command::Episodes(args) => inspect::episodes(args, places),
+        Command::Mcp(args) => mcp::mcp(args, places).await,
         Command::Serve(args) => serve::serve(args, places).await,
         Command::Doctor(args) => doctor::doctor(args, places).await,
         Command::Models(args) => models::models(args, places).await,

@@ -3,12 +3,12 @@
 use std::net::Ipv4Addr;
 
 use anyhow::{Context, Result};
-use axum::Router;
 use axum::serve::ListenerExt;
 use futures::StreamExt;
 use tokio::net::TcpListener;
 
 use super::attend::signals;
+use super::mcp::Allowed;
 use super::print::{self, DIM, paint};
 use crate::face::Places;
 use crate::web::{self, Token};
@@ -18,9 +18,12 @@ pub struct ServeArgs {
     /// The port on 127.0.0.1; 0 takes any free one
     #[arg(long, short, value_name = "N", default_value_t = 7622)]
     port: u16,
+    #[command(flatten)]
+    allowed: Allowed,
 }
 
-pub async fn serve(ServeArgs { port }: ServeArgs, places: &Places) -> Result<u8> {
+pub async fn serve(ServeArgs { port, allowed }: ServeArgs, places: &Places) -> Result<u8> {
+    let mcp = crate::mcp::http(places, &allowed.roots(places)?);
     let mut signals = signals()?;
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await;
     let listener = listener.with_context(|| format!("cannot listen on port {port}; choose another with --port"))?;
@@ -29,7 +32,7 @@ pub async fn serve(ServeArgs { port }: ServeArgs, places: &Places) -> Result<u8>
     print::err(paint(DIM, "The dashboard is at this link. Keep it private: whoever has it can run jobs as you."));
     print::out(format_args!("http://{address}/?token={}", token.as_str()));
 
-    let router = web::router(places, token, Router::new());
+    let router = web::router(places, token, mcp);
     // Events are small, and none should wait for the next.
     let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
     tokio::select! {

@@ -81,7 +81,10 @@ fn entries(folder: &Path) -> Vec<PathBuf> {
 }
 
 fn skill_file(folder: &Path) -> Option<PathBuf> {
-    entries(folder).into_iter().find(|file| file.file_name().is_some_and(|name| name.eq_ignore_ascii_case("SKILL.md")))
+    let is_named = |file: &PathBuf| file.file_name().is_some_and(|name| name.eq_ignore_ascii_case("SKILL.md"));
+    // This is read outside the sandbox, where a link that a worker made must not lead to a credential.
+    let is_markdown = |real: PathBuf| real.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("md"));
+    entries(folder).into_iter().find(|file| is_named(file) && file.canonicalize().is_ok_and(is_markdown))
 }
 
 fn folder_name(file: &Path) -> String {

@@ -73,11 +73,16 @@ pub(super) fn template_in(files: &mut Files, folder: &Path, name: &str) -> Optio
 impl Loader {
     /// Every template that a name leads to, in the order of the search. It fetches no source to list it.
     pub fn templates(&self) -> Vec<Template> {
-        let (loader, mut files, mut seen) = (self.absolute(), Files::default(), HashSet::new());
+        self.templates_with(Files::default())
+    }
+
+    pub(super) fn templates_with(&self, mut files: Files) -> Vec<Template> {
+        let (loader, mut seen) = (self.absolute(), HashSet::new());
         let mut all = Vec::new();
         for folder in loader.template_folders(&mut files, None).unwrap_or_default() {
             for name in templates_in(&folder).into_iter().filter(|name| seen.insert(name.clone())) {
-                let Some(path) = template_in(&mut files, &folder, &name) else { continue };
+                let found = template_in(&mut files, &folder, &name);
+                let Some(path) = found.filter(|path| files.may_read(path).is_ok()) else { continue };
                 let origin = loader.origin(&path).0;
                 let mut template = Template { name, origin, path, description: None, params: vec![], problem: None };
                 template.problem = loader.describe(&mut files, &mut template).err().map(|problem| problem.to_string());

@@ -7,6 +7,7 @@ use std::path::{Component, Path, PathBuf};
 
 use sha2::{Digest, Sha256};
 
+use super::guest::Fence;
 use super::{Job, Source};
 use crate::problem::Problem;
 use crate::{bundled, text, yaml};
@@ -20,9 +21,15 @@ pub(crate) struct Files {
     pub(super) read: BTreeMap<PathBuf, String>,
     /// Each path that was looked at, found or not: a change to any of them may change the job.
     pub sought: BTreeSet<PathBuf>,
+    /// Set where the caller is not the user.
+    pub(super) fence: Option<Fence>,
 }
 
 impl Files {
+    pub(super) fn may_read(&self, path: &Path) -> Result<(), Problem> {
+        self.fence.as_ref().map_or(Ok(()), |fence| fence.may_read(path))
+    }
+
     /// The one true path of the file at `path`, if there is a file.
     pub(super) fn find(&mut self, path: &Path) -> Option<PathBuf> {
         let plain = normalize(path);
@@ -57,6 +64,7 @@ impl Files {
         if let Some(text) = path.to_str().filter(|_| path.is_relative()).and_then(bundled::file) {
             return Ok(Source { path, text: text.into() });
         }
+        self.may_read(&path)?;
         let bytes = yaml::read_bytes(&path, LARGEST)?;
         self.read.insert(path.clone(), digest(&bytes));
         Ok(Source { text: yaml::decode(&path, &bytes)?, path })

@@ -64,6 +64,7 @@ impl Layer {
 
     /// The file that this one names as `name`.
     pub fn named(&self, files: &mut Files, name: &str) -> Result<PathBuf, Problem> {
+        files.fence.as_mut().map_or(Ok(()), |fence| fence.may_name(self, name))?;
         confined(files.named(&self.folder, name)?, &self.within)
     }
 }

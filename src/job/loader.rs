@@ -100,8 +100,18 @@ impl Loader {
         let loader = self.absolute();
         let top = loader.top(files, wanted)?;
         let layers = layers::gather(&loader, files, top)?;
-        let binding = Binding::new(&layers, params)?;
-        let mut merge = Merge::new(files, &binding.values, &loader.workspace);
+        loader.merge(files, &layers, params)
+    }
+
+    /// Fills in and merges `layers`, and applies the policy. The loader's paths must be true ones.
+    pub(super) fn merge(
+        &self,
+        files: &mut Files,
+        layers: &[Layer],
+        params: &[(String, String)],
+    ) -> Result<Loaded, Problem> {
+        let binding = Binding::new(layers, params)?;
+        let mut merge = Merge::new(files, &binding.values, &self.workspace);
         layers.iter().try_for_each(|layer| merge.add(layer))?;
         let Merge { mut job, mut parts, .. } = merge;
         if let Some(top) = layers.last().filter(|_| job.objective.is_empty()) {
@@ -119,15 +129,15 @@ impl Loader {
         }
         job.params = binding.params;
         job.inputs = files.read.clone();
-        loader.tighten(files, &mut job, &mut parts)?;
+        self.tighten(files, &mut job, &mut parts)?;
         job.inputs.append(&mut files.read);
-        let used = job.inputs.keys().map(|path| loader.origin(path)).filter(|(origin, _)| *origin == Origin::Source);
+        let used = job.inputs.keys().map(|path| self.origin(path)).filter(|(origin, _)| *origin == Origin::Source);
         let roots: BTreeSet<_> = used.map(|(_, root)| root).collect();
-        let reviews = roots.iter().filter_map(|root| Review::unless_approved(&loader, root).transpose());
+        let reviews = roots.iter().filter_map(|root| Review::unless_approved(self, root).transpose());
         Ok(Loaded { unapproved: reviews.collect::<Result<_, _>>()?, job, parts })
     }
 
-    fn top(&self, files: &mut Files, wanted: &Wanted) -> Result<Layer, Problem> {
+    pub(super) fn top(&self, files: &mut Files, wanted: &Wanted) -> Result<Layer, Problem> {
         let path = match wanted {
             Wanted::Text(text) => {
                 let path = PathBuf::from("<job>");
@@ -159,7 +169,7 @@ impl Loaded {
 }
 
 /// The true path of a folder, as far as it exists.
-fn real(folder: &Path) -> PathBuf {
+pub(super) fn real(folder: &Path) -> PathBuf {
     match (folder.canonicalize(), folder.parent(), folder.file_name()) {
         (Ok(real), ..) => real,
         (_, Some(parent), Some(name)) => real(parent).join(name),

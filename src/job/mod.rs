@@ -6,11 +6,13 @@
 //! (`merge`), and applies the project's policy (`policy`).
 
 mod amounts;
+mod bounds;
 mod catalog;
 mod changes;
 mod criteria;
 mod files;
 mod fill;
+mod guest;
 mod layers;
 mod loader;
 mod merge;
@@ -23,9 +25,11 @@ mod shell;
 mod sources;
 mod written;
 
+pub use bounds::Bounds;
 pub use catalog::{Origin, Template};
 pub use changes::{Difference, changes};
 pub(crate) use files::normalize;
+pub use guest::Guest;
 pub use loader::{Loaded, Loader, Part, Wanted};
 pub use params::{Param, ParamType, param_argument};
 pub use resolved::*;

@@ -13,6 +13,8 @@ use crate::problem::Problem;
 use crate::text;
 use crate::yaml::Document;
 
+pub(super) const FILES: [&str; 2] = [".nac/policy.yaml", ".nac/policy.yml"];
+
 impl Loader {
     /// Tightens `job` by the project's policy. Doing so twice changes nothing more.
     pub fn apply_policy(&self, mut job: Job) -> Result<Job, Problem> {
@@ -30,7 +32,7 @@ impl Loader {
 
     pub(super) fn tighten(&self, files: &mut Files, job: &mut Job, parts: &mut Vec<Part>) -> Result<(), Problem> {
         for folder in self.project_folders() {
-            for name in [".nac/policy.yaml", ".nac/policy.yml"] {
+            for name in FILES {
                 let Some(path) = files.find(&folder.join(name)) else { continue };
                 let source = files.load(path)?;
                 let document = Document::new(&source.path, &source.text);

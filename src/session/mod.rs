@@ -45,6 +45,11 @@ impl Sessions {
         Self { folder: home.join("sessions") }
     }
 
+    /// Every one, whether or not it can be read.
+    pub fn all(&self) -> Result<Vec<Session>, Error> {
+        Ok(names_in(&self.folder)?.into_iter().map(|id| self.named(id)).collect())
+    }
+
     /// The summary of each that can be read, most recently started first.
     pub fn list(&self) -> Result<Vec<Summary>, Error> {
         let mut summaries: Vec<_> = self.all()?.iter().filter_map(|session| session.summary().ok()).collect();
@@ -54,14 +59,19 @@ impl Sessions {
 
     /// The one whose id starts with `prefix`.
     pub fn find(&self, prefix: &str) -> Result<Session, Error> {
-        let wanted = prefix.trim().to_ascii_lowercase();
-        let mut found = self.all()?;
-        found.retain(|session| !wanted.is_empty() && session.id.starts_with(&wanted));
+        let mut found = self.starting_with(prefix)?;
         match found.len() {
             0 => Err(Error::NotFound(prefix.into())),
             1 => Ok(found.remove(0)),
             _ => Err(Error::Ambiguous { prefix: prefix.into(), ids: found.into_iter().map(|s| s.id).collect() }),
         }
+    }
+
+    /// Those whose ids start with `prefix`; none if that is empty.
+    pub fn starting_with(&self, prefix: &str) -> Result<Vec<Session>, Error> {
+        let (wanted, mut found) = (prefix.trim().to_ascii_lowercase(), self.all()?);
+        found.retain(|session| !wanted.is_empty() && session.id.starts_with(&wanted));
+        Ok(found)
     }
 
     /// The one last started or resumed in `directory`, or in a worktree there.
@@ -81,10 +91,6 @@ impl Sessions {
                 made => return made.at(&session.folder).map(|()| session),
             }
         }
-    }
-
-    fn all(&self) -> Result<Vec<Session>, Error> {
-        Ok(names_in(&self.folder)?.into_iter().map(|id| self.named(id)).collect())
     }
 
     fn named(&self, id: String) -> Session {
@@ -141,13 +147,19 @@ impl Session {
 
     /// All that a person would want to see of it. [`View::apply`] keeps it current from the reader.
     pub fn view(&self) -> Result<(View, Reader), Error> {
-        let live = self.is_live();
         let (mut view, mut reader) = (View::default(), self.reader()?);
+        self.catch_up(&mut view, &mut reader)?;
+        Ok((view, reader))
+    }
+
+    /// Brings `view` up to date with what `reader` has yet to read.
+    pub fn catch_up(&self, view: &mut View, reader: &mut Reader) -> Result<(), Error> {
+        let live = self.is_live();
         reader.read(|record| view.apply(&record))?;
         if !live && !self.is_live() {
             view.abandon();
         }
-        Ok((view, reader))
+        Ok(())
     }
 
     /// Reads the journal from its start.

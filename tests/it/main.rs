@@ -11,6 +11,7 @@ mod layers;
 mod long_contexts;
 mod lua;
 mod mcp_client;
+mod mcp_server;
 mod mock;
 mod models;
 mod providers;

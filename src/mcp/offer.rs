@@ -1,0 +1,89 @@
+//! The tools that tell what a job can be made of: templates and models.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use nac::job::Template;
+use nac::providers::Listing;
+use nac::text::shorten;
+use rmcp::handler::server::wrapper::Parameters;
+use rmcp::model::CallToolResult;
+use rmcp::{tool, tool_router};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::page::Paging;
+use super::{Server, reply};
+use crate::face::Options;
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Templates {
+    /// The project whose templates to include; by default the server's directory.
+    directory: Option<PathBuf>,
+    #[serde(flatten)]
+    paging: Paging,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Models {
+    /// Part of a name to look for among all providers; by default, the models of those whose key is set.
+    search: Option<String>,
+    #[serde(flatten)]
+    paging: Paging,
+}
+
+#[tool_router(router = offering, vis = "pub(super)")]
+impl Server {
+    /// Lists the ready-made jobs that start_job takes by name, with their parameters.
+    #[tool(annotations(read_only_hint = true, open_world_hint = false))]
+    async fn list_templates(&self, Parameters(wanted): Parameters<Templates>) -> CallToolResult {
+        reply(self.off(move |server| server.templates(wanted)).await)
+    }
+
+    /// Lists models, with their windows and their prices in dollars per million tokens, and names the default.
+    #[tool(annotations(read_only_hint = true, open_world_hint = false))]
+    async fn list_models(&self, Parameters(wanted): Parameters<Models>) -> CallToolResult {
+        reply(self.off(move |server| server.models(wanted)).await)
+    }
+}
+
+impl Server {
+    fn templates(&self, Templates { directory, paging }: Templates) -> Result<Value> {
+        let show = |template: &Template| {
+            json!({
+                "name": template.name,
+                "origin": template.origin,
+                "description": template.description.as_ref().map(|text| shorten(text, 1000)),
+                "params": template.params.iter().map(ToString::to_string).collect::<Vec<_>>(),
+                "problem": template.problem.as_ref().map(|text| shorten(text, 1000)),
+            })
+        };
+        let places = self.scope.enter(directory.as_deref())?;
+        Ok(paging.of("templates", &self.scope.guest(&places)?.templates(), show))
+    }
+
+    fn models(&self, Models { search, paging }: Models) -> Result<Value> {
+        let options = Options::default().or_environment();
+        let runtime = options.runtime(&self.scope.places)?;
+        let (providers, config) = (runtime.providers(), runtime.config());
+        let usable =
+            providers.available().into_iter().filter(|it| it.has_key || config.providers.contains_key(&it.name));
+        let usable: Vec<_> = usable.map(|provider| provider.name).collect();
+        let (search, (_, mut listings)) = (search.map(|text| text.trim().to_lowercase()), providers.listings());
+        listings.retain(|Listing { name, .. }| match &search {
+            Some(part) => name.to_lowercase().contains(part),
+            None => name.split_once('/').is_some_and(|(provider, _)| usable.iter().any(|known| known == provider)),
+        });
+        let mut page = paging.of("models", &listings, |Listing { name, window, tariff, .. }| {
+            let prices = tariff.as_ref().map(|tariff| tariff.base);
+            json!({"name": name, "window": window, "input": prices.map(|it| it.input), "output": prices.map(|it| it.output)})
+        });
+        let named = options.model.or(config.model.clone());
+        page["default"] = json!(named.or_else(|| Some(providers.default_model().ok()?.name)));
+        page["providers"] = json!(usable);
+        Ok(page)
+    }
+}
