@@ -19,7 +19,7 @@ const FRAME: Duration = Duration::from_millis(100);
 
 /// Follows `run` to its end, then prints the answer and the summary. With `json`, the events go to standard output.
 pub async fn attend(run: &Run, json: bool) -> Result<Outcome> {
-    let (mut view, mut events, mut signals) = (run.view_before()?, run.events().ready_chunks(1024), signals()?);
+    let (mut signals, mut view, mut events) = (signals()?, run.view_before()?, run.events().ready_chunks(1024));
     let is_live = !json && stderr().is_terminal() && std::env::var_os("TERM").is_none_or(|term| term != "dumb");
     let (mut live, mut keyboard) = (is_live.then(Live::default), is_live.then(Keyboard::open).flatten());
     let (detail, mut stopping) = (if is_live { Detail::Lasting } else { Detail::Steps }, false);

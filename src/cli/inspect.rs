@@ -161,7 +161,7 @@ pub async fn log(LogArgs { which, follow, json }: LogArgs, places: &Places) -> R
     };
     let mut reader = session.reader()?;
     reader.read(show)?;
-    let mut records = std::pin::pin!(session.follow(reader));
+    let mut records = std::pin::pin!(session.follow(reader).take_until(print::unread()));
     while follow && let Some(record) = records.next().await {
         show(record?);
     }

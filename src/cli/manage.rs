@@ -66,6 +66,8 @@ pub async fn rm(RmArgs { ids, force, which }: RmArgs, places: &Places) -> Result
     if sessions.is_empty() {
         sessions.push(which.find(places)?);
     }
+    sessions.sort_by_key(|session| session.id().to_owned());
+    sessions.dedup_by_key(|session| session.id().to_owned());
     let runtime = places.runtime()?;
     for session in sessions {
         if force {

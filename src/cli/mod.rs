@@ -22,6 +22,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 use nac::session::Session;
+use tokio::signal::unix::{SignalKind, signal};
 
 use crate::face::{DETACHED, Failure, Places};
 
@@ -118,6 +119,8 @@ pub fn main() -> ExitCode {
 
 /// Carries out a command, and returns the exit status.
 async fn run(cli: Cli) -> Result<u8> {
+    // With a handler, a write past `ulimit -f` fails as on a full disk, and does not kill the process.
+    drop(signal(SignalKind::from_raw(libc::SIGXFSZ))?);
     let places = &Places::find(cli.directory.as_deref())?;
     match cli.command {
         Command::Job(args) => start::job(args, places).await,

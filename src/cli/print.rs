@@ -9,6 +9,8 @@ use nac::session::Progress;
 use nac::text::inert;
 use nac::thread::Ending;
 use serde::Serialize;
+use tokio::io::Interest;
+use tokio::io::unix::AsyncFd;
 
 pub const PLAIN: Style = Style::new();
 pub const BOLD: Style = Style::new().bold();
@@ -50,6 +52,15 @@ pub fn json(value: &impl Serialize) -> bool {
     let Ok(mut line) = serde_json::to_vec(value) else { return false };
     line.push(b'\n');
     std::io::stdout().write_all(&line).is_ok()
+}
+
+/// Waits until nobody reads standard output any more, as after `| head`.
+pub async fn unread() {
+    match AsyncFd::with_interest(std::io::stdout(), Interest::ERROR) {
+        Ok(pipe) => drop(pipe.ready(Interest::ERROR).await),
+        // A file cannot be watched, and has no reader to lose.
+        Err(_) => std::future::pending().await,
+    }
 }
 
 /// Each line of `text` behind `margin`.

@@ -2,7 +2,6 @@
 //!
 //! Its history is kept in the journal, so a resumed run goes on from the very message where the last one stopped.
 
-use std::collections::HashSet;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -49,8 +48,6 @@ struct Orchestrator<'a> {
     /// The progress at the last failed check; see [`Orchestrator::progress`].
     failed_at: Option<(u32, Delivered)>,
     overflows: u32,
-    /// The threads whose unread messages it has been told of.
-    relayed: HashSet<String>,
 }
 
 /// Runs the orchestrator from wherever the session stands.
@@ -60,8 +57,8 @@ pub(super) async fn run(engine: &Arc<Engine>, report: &mut Report) -> Result<End
     engine.owner.take_mail().await?;
     let (system, history) = {
         let state = engine.owner.state();
-        if state.question.is_some() && state.deliverable() == state.delivered {
-            return Ok((Status::Waiting, state.question.clone()));
+        if let Some(question) = planning.question(&state.history).filter(|_| state.deliverable() == state.delivered) {
+            return Ok((Status::Waiting, Some(question)));
         }
         (state.system.clone(), state.history.clone())
     };
@@ -77,9 +74,9 @@ pub(super) async fn run(engine: &Arc<Engine>, report: &mut Report) -> Result<End
         }
         conversation
     };
-    let (attempts, failed_at, overflows, relayed) = Default::default();
+    let (attempts, failed_at, overflows) = Default::default();
     let mut orchestrator =
-        Orchestrator { engine, report, setup, seat, planning, conversation, attempts, failed_at, overflows, relayed };
+        Orchestrator { engine, report, setup, seat, planning, conversation, attempts, failed_at, overflows };
     agent::run(&mut orchestrator).await
 }
 
@@ -138,13 +135,16 @@ impl Orchestrator<'_> {
 
     /// Tells of messages to threads that no worker has read, which would otherwise go unheeded.
     fn relay_unread(&mut self) -> bool {
-        let mut unread = vec![];
-        for (thread, steering) in &self.engine.owner.state().steering {
-            if steering.heard < steering.messages.len() && self.relayed.insert(thread.clone()) {
-                let messages = steering.messages[steering.heard..].join("\n");
-                unread.push(format!("The user wrote to the thread `{thread}`, and no worker has read it:\n{messages}"));
-            }
-        }
+        let unread: Vec<_> = {
+            let state = self.engine.owner.state();
+            let is_told = |note: &String| {
+                state.history.iter().any(|said| matches!(said, Message::User { text } if text.contains(note)))
+            };
+            let notes = state.unread().map(|(thread, number, text)| {
+                format!("The user wrote message {number} to the thread `{thread}`, and no worker has read it:\n{text}")
+            });
+            notes.map(|note| self.engine.secrets.redact(&note).into_owned()).filter(|note| !is_told(note)).collect()
+        };
         if !unread.is_empty() {
             self.say(Message::user(format!(
                 "{}\n\nSee to that if it needs work, then answer again.",

@@ -8,7 +8,7 @@ use super::desk::Seat;
 use super::signature::{self, Signature};
 use super::{Engine, Halt, Setup, batch, recall, scheduler};
 use crate::context::show;
-use crate::message::{ToolCall, ToolResult, ToolSpec};
+use crate::message::{Message, ToolCall, ToolResult, ToolSpec};
 use crate::outcome::Status;
 use crate::plugin::Gate;
 use crate::session::{Event, State};
@@ -16,6 +16,7 @@ use crate::text;
 use crate::thread::Dispatch;
 
 const THREAD: &str = "thread";
+const ASKED: &str = "Asked. The user's answer follows.";
 /// The plan survives every compaction whole, so it cannot be of any length.
 const LONGEST_PLAN: usize = 20_000;
 
@@ -80,6 +81,13 @@ impl Planning {
         Ok((results, end))
     }
 
+    /// The question with which `history` ends. It is read from there, since a crash may have come before the outcome.
+    pub fn question(&self, history: &[Message]) -> Option<String> {
+        let [.., Message::Assistant(reply), Message::Tools { results }] = history else { return None };
+        let (call, _) = reply.calls.iter().zip(results).find(|(_, result)| result.text == ASKED)?;
+        Some(self.parse::<Value>(call).ok()?["question"].as_str()?.into())
+    }
+
     fn parse<T: serde::de::DeserializeOwned>(&self, call: &ToolCall) -> Result<T, String> {
         let signature = self.0.iter().find(|signature| signature.spec.name == call.name);
         let unknown = || signature::unknown(&call.name, self.0.iter().map(|signature| &signature.spec));
@@ -106,7 +114,7 @@ impl Planning {
                 engine.owner.record(Event::Planned { text: said("text") });
                 return Ok("Saved.".into());
             }
-            "ask_user" => (Status::Waiting, said("question"), "Asked. The user's answer follows."),
+            "ask_user" => (Status::Waiting, said("question"), ASKED),
             _ => (Status::NotAccepted, format!("the orchestrator gave up: {}", said("reason")), "The run has ended."),
         };
         if !alone || end.is_some() {

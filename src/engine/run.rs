@@ -115,7 +115,7 @@ impl Engine {
             if self.owner.take_cancel() {
                 return Halt::Cancelled;
             }
-            self.owner.publish(false);
+            self.owner.publish();
         }
     }
 

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, anyhow, ensure};
 use nac::Status;
 use nac::job::{Bounds, Guest, param_argument};
-use nac::session::{self, Session, Summary};
+use nac::session::{Session, Summary};
 use nac::text::preview;
 use nac::tools::Processes;
 
@@ -75,14 +75,9 @@ impl Scope {
 
     /// The session whose id starts with `id`. One that was started elsewhere is as good as none.
     pub fn session(&self, id: &str) -> Result<(Session, Summary)> {
-        let (bounds, mut found) = (self.bounds(), Vec::new());
-        for session in self.places.sessions().starting_with(id)? {
-            match session.summary() {
-                Ok(summary) if bounds.holds(&summary.directory) => found.push((session, summary)),
-                Err(error @ session::Error::Newer { .. }) => return Err(error.into()),
-                _ => {}
-            }
-        }
+        let (bounds, named) = (self.bounds(), self.places.sessions().starting_with(id)?);
+        let readable = named.into_iter().filter_map(|session| session.summary().ok().map(|summary| (session, summary)));
+        let mut found: Vec<_> = readable.filter(|(_, summary)| bounds.holds(&summary.directory)).collect();
         let id = preview(id, 40);
         ensure!(found.len() < 2, "`{id}` is the start of {} ids; give the whole id", found.len());
         found.pop().ok_or_else(|| anyhow!("there is no session `{id}` in this server's directories; see list_sessions"))

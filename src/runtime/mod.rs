@@ -88,8 +88,7 @@ impl Runtime {
     /// Cancels the session's run if it has one, waits for that to end, and stops its kept processes. Returns whether
     /// there was anything to stop.
     pub async fn cancel(&self, session: &Session) -> Result<bool, Error> {
-        let was_live = session.cancel()?;
-        session.stopped().await;
+        let was_live = session.stop().await?;
         let stopped = self.stop_kept(session).await?;
         Ok(was_live || !stopped.is_empty())
     }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use futures::future::{BoxFuture, Shared};
 use futures::stream::BoxStream;
 use futures::{FutureExt, StreamExt};
+use indexmap::IndexSet;
 use sha2::{Digest, Sha256};
 
 use super::changes::commit_result;
@@ -139,10 +140,14 @@ async fn conclude(runtime: &Runtime, Opened { engine, site, .. }: &Opened, mut o
     if !owner.state().new_messages().is_empty() {
         outcome.notes.push("Your last message came too late for this run. `nac resume` delivers it.".into());
     }
+    let unread: IndexSet<_> = owner.state().unread().map(|(thread, ..)| format!("`{thread}`")).collect();
+    if !unread.is_empty() {
+        outcome.notes.push(format!("No worker has read your message to {}.", text::list(&Vec::from_iter(unread), 10)));
+    }
     if let Err(error) = owner.commit(Event::RunEnded { outcome: outcome.clone() }).await {
         (outcome.status, outcome.reason) = (Status::Failed, Some(error.to_string()));
     }
-    owner.publish(true);
+    owner.publish();
     owner.release();
     outcome
 }

@@ -49,6 +49,7 @@ impl Runtime {
     /// Continues a stopped session from where it stands, in its own workspace and with its stored settings, but for
     /// what `resume` says and a model, address or sandbox that this runtime was built with.
     pub async fn resume(&self, session: &Session, Resume { message, job, limits }: Resume) -> Result<Run, Error> {
+        message.as_deref().map(session::check_message).transpose()?;
         let owner = Owner::open(session.clone(), self.secrets())?;
         let (mut summary, stored) = {
             let state = owner.state();
@@ -145,7 +146,7 @@ impl Runtime {
         };
         owner.record(Event::RunStarted { settings });
         owner.healthy()?;
-        owner.publish(true);
+        owner.publish();
 
         let (gaps, asked, possible) = (setup.launcher.gaps()?, setup.job.limits.parallel, setup.parallel);
         let fewer = (possible < asked).then(|| format!("The limit on open files allows {possible} workers at once."));

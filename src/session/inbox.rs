@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::{At, Error, Session, names_in, since_1970, sync_folder};
+use super::{At, Error, LONGEST_MESSAGE, Session, names_in, since_1970, sync_folder};
 
 const CANCEL: &str = "cancel";
 
@@ -17,12 +17,26 @@ pub(super) struct Letter {
     pub text: String,
 }
 
-pub(super) fn folder(session: &Session) -> PathBuf {
+fn folder(session: &Session) -> PathBuf {
     session.folder.join("inbox")
 }
 
-pub(super) fn send(session: &Session, text: &str, thread: Option<&str>) -> Result<(), Error> {
+/// Makes the inbox unless it is there. Copying a session may well leave an empty folder out.
+pub(super) fn create(session: &Session) -> Result<PathBuf, Error> {
     let folder = folder(session);
+    fs::create_dir(&folder).or_else(|error| if folder.is_dir() { Ok(()) } else { Err(error) }).at(&folder)?;
+    Ok(folder)
+}
+
+/// Refuses what cannot be a message.
+pub(crate) fn check_message(text: &str) -> Result<(), Error> {
+    let length = if text.trim().is_empty() { 0 } else { text.len() };
+    if (1..=LONGEST_MESSAGE).contains(&length) { Ok(()) } else { Err(Error::BadMessage(length)) }
+}
+
+pub(super) fn send(session: &Session, text: &str, thread: Option<&str>) -> Result<(), Error> {
+    check_message(text)?;
+    let folder = create(session)?;
     let letter = Letter { thread: thread.map(str::to_owned), text: text.into() };
     let mut file = tempfile::NamedTempFile::new_in(&folder).at(&folder)?;
     file.write_all(&serde_json::to_vec(&letter).at(&folder)?).and_then(|()| file.as_file().sync_data()).at(&folder)?;
@@ -33,7 +47,7 @@ pub(super) fn send(session: &Session, text: &str, thread: Option<&str>) -> Resul
 }
 
 pub(super) fn send_cancel(session: &Session) -> Result<(), Error> {
-    let path = folder(session).join(CANCEL);
+    let path = create(session)?.join(CANCEL);
     fs::write(&path, "").at(&path)
 }
 

@@ -8,10 +8,11 @@ use std::fs::File;
 use std::io::{BufRead, BufReader, Seek, SeekFrom, Write};
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use futures::{FutureExt, Stream};
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{At, Error, FORMAT, Record};
@@ -28,11 +29,17 @@ pub struct Reader {
 }
 
 /// A place between two records.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Position {
     /// How many records come before it.
     pub records: usize,
-    offset: u64,
+    pub(super) offset: u64,
+}
+
+impl Position {
+    fn pass(&mut self, line: &[u8]) {
+        (self.records, self.offset) = (self.records + 1, self.offset + line.len() as u64);
+    }
 }
 
 impl Reader {
@@ -59,8 +66,7 @@ impl Reader {
             let record = self.parse(&line)?;
             durable |= record.event.is_durable();
             each(record);
-            self.position.offset += line.len() as u64;
-            self.position.records += 1;
+            self.position.pass(&line);
             line.clear();
         }
         if durable {
@@ -120,9 +126,9 @@ pub(super) struct Journal {
     file: Arc<File>,
     /// Where it ended when it was opened.
     pub opened_at: Position,
-    /// The lines appended by this owner, and how many of them are on disk.
-    appended: AtomicU64,
-    synced: tokio::sync::Mutex<u64>,
+    end: Mutex<Position>,
+    /// How many records are known to be on disk.
+    synced: tokio::sync::Mutex<usize>,
 }
 
 impl Journal {
@@ -138,25 +144,30 @@ impl Journal {
             path,
             file: Arc::new(file),
             opened_at: reader.position,
-            appended: AtomicU64::new(0),
+            end: reader.position.into(),
             synced: 0.into(),
         })
+    }
+
+    /// Where it ends now.
+    pub fn end(&self) -> Position {
+        *self.end.lock()
     }
 
     /// Appends a line, which then survives the process though not yet the machine.
     pub fn append(&self, mut line: String) -> Result<(), Error> {
         line.push('\n');
         (&*self.file).write_all(line.as_bytes()).at(&self.path)?;
-        self.appended.fetch_add(1, Ordering::SeqCst);
+        self.end.lock().pass(line.as_bytes());
         Ok(())
     }
 
     /// Returns once all lines appended so far are on disk. Callers that overlap share one fsync.
     pub async fn sync(&self) -> Result<(), Error> {
-        let needed = self.appended.load(Ordering::SeqCst);
+        let needed = self.end().records;
         let mut synced = self.synced.lock().await;
         if *synced < needed {
-            let (file, covered) = (self.file.clone(), self.appended.load(Ordering::SeqCst));
+            let (file, covered) = (self.file.clone(), self.end().records);
             tokio::task::spawn_blocking(move || file.sync_data()).await.at(&self.path)?.at(&self.path)?;
             *synced = covered;
         }

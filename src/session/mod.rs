@@ -22,6 +22,7 @@ use error::At;
 pub use error::Error;
 pub use event::{Amount, Delivered, Event, FORMAT, Record, Settings};
 use futures::Stream;
+pub(crate) use inbox::check_message;
 pub use journal::{Position, Reader};
 pub(crate) use owner::Owner;
 pub(crate) use state::State;
@@ -132,15 +133,15 @@ impl Session {
         matches!(lock.try_lock_shared(), Err(TryLockError::WouldBlock))
     }
 
-    /// Where it stands, without reading the journal. A live session's is at most a moment old.
+    /// Where it stands, from the summary file and what little of the journal that lacks. If the journal cannot be
+    /// read, it has [`Status::Failed`] and says why.
     pub fn summary(&self) -> Result<Summary, Error> {
-        let stored = || Summary::load(self).map_or_else(|| Summary::rebuild(self), Ok);
-        let summary = stored()?;
+        let summary = Summary::of(self)?;
         if summary.status != Status::Running || self.is_live() {
             return Ok(summary);
         }
         // Read again, since the run may have ended in good order between the two looks.
-        let mut summary = stored()?;
+        let mut summary = Summary::of(self)?;
         summary.abandon();
         Ok(summary)
     }
@@ -176,9 +177,6 @@ impl Session {
     /// Stores a message for the orchestrator, or for `thread`. It is on disk when this returns, and joins the next
     /// model call: in this run or, if that has ended, the next.
     pub fn steer(&self, text: &str, thread: Option<&str>) -> Result<(), Error> {
-        if text.trim().is_empty() || text.len() > LONGEST_MESSAGE {
-            return Err(Error::BadMessage(text.trim().len()));
-        }
         inbox::send(self, text, thread)
     }
 
@@ -189,6 +187,16 @@ impl Session {
             inbox::send_cancel(self)?;
         }
         Ok(live)
+    }
+
+    /// Cancels the run, if there is one, and waits for it to end. Returns whether there was one.
+    pub(crate) async fn stop(&self) -> Result<bool, Error> {
+        let was_live = self.cancel()?;
+        // Ask again and again, since a run that is only beginning takes a cancel for one that its forerunner missed.
+        while self.cancel()? {
+            tokio::time::sleep(journal::POLL).await;
+        }
+        Ok(was_live)
     }
 
     /// Waits until no process owns the session.

@@ -3,7 +3,7 @@
 //! State changes only by an event that the journal has taken. After one failed write the owner takes no more, so
 //! the journal never has a gap and the next owner can go on from its end.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::sync::OnceLock;
 
 use parking_lot::{Mutex, MutexGuard};
@@ -26,8 +26,8 @@ pub(crate) struct Owner {
     failed: CancellationToken,
     /// Whether the folders that lead to the journal are on disk.
     anchored: tokio::sync::OnceCell<()>,
-    /// Held while the summary is written; when its last event happened.
-    published: Mutex<u64>,
+    /// Held while the summary is written; how much of the journal the last one covers.
+    published: Mutex<Position>,
     lock: File,
 }
 
@@ -35,7 +35,7 @@ impl Owner {
     /// Takes the session's lock and reads its journal, if it has one yet.
     pub fn open(session: Session, secrets: Secrets) -> Result<Self, Error> {
         let lock = session.lock()?;
-        fs::create_dir_all(inbox::folder(&session)).at(&session.folder)?;
+        inbox::create(&session)?;
         // A cancel that came too late for the last run is not meant for this one.
         inbox::take_cancel(&session);
         let (store, mut state, mut stored) = (Store::new(session.folder.join("sled")), State::default(), Ok(()));
@@ -134,13 +134,16 @@ impl Owner {
         inbox::take_cancel(&self.session)
     }
 
-    /// Rewrites the summary file: `always`, or else only if it is behind.
-    pub fn publish(&self, always: bool) {
+    /// Rewrites the summary file if it is behind.
+    pub fn publish(&self) {
         let mut published = self.published.lock();
-        let summary = self.state().summary.clone();
+        let (summary, end) = {
+            let state = self.state();
+            (state.summary.clone(), self.journal.end())
+        };
         // Readers can do without it, so a failure here does not stop a run.
-        if (always || *published != summary.updated) && summary.save(&self.session).is_ok() {
-            *published = summary.updated;
+        if *published != end && summary.save(&self.session, end).is_ok() {
+            *published = end;
         }
     }
 
@@ -170,9 +173,9 @@ impl Owner {
             record = serde_json::from_value(tree).at(folder)?;
         }
         self.journal.append(line)?;
-        self.store.apply(&record.event, |thread| state.entries(thread))?;
+        let stored = self.store.apply(&record.event, |thread| state.entries(thread));
         state.apply(record);
-        Ok(())
+        stored
     }
 
     fn fail(&self, error: Error) {

@@ -25,8 +25,6 @@ pub(crate) struct State {
     pub messages: Vec<String>,
     pub changes: Vec<JobChange>,
     pub delivered: Delivered,
-    /// The orchestrator's question, until it hears from the user.
-    pub question: Option<String>,
     /// By thread, which need not exist yet.
     pub steering: IndexMap<String, Steering>,
     pub letters: HashSet<String>,
@@ -103,14 +101,14 @@ impl State {
             Event::Heard { thread, count } => self.steering.entry(thread).or_default().heard = count,
             Event::ContextOpened { system, opening, delivered } => {
                 (self.system, self.history) = (system, vec![Message::user(opening)]);
-                self.deliver(delivered);
+                self.delivered = delivered;
             }
             Event::Said { message, delivered } => {
                 if matches!(message, Message::Tools { .. }) {
                     self.batch = None;
                 }
                 self.history.push(message);
-                self.deliver(delivered.unwrap_or(self.delivered));
+                self.delivered = delivered.unwrap_or(self.delivered);
             }
             Event::Planned { text } => self.plan = text,
             Event::BatchStarted { batch: number, dispatches, denied } => {
@@ -133,7 +131,6 @@ impl State {
                     self.audits.insert(basis, result);
                 }
             }
-            Event::RunEnded { outcome } if outcome.status == Status::Waiting => self.question = outcome.reason,
             _ => {}
         }
     }
@@ -169,6 +166,14 @@ impl State {
         self.messages.get(self.delivered.messages..).unwrap_or_default()
     }
 
+    /// The user's messages to threads that no worker has read: each one's thread, number there, and text.
+    pub fn unread(&self) -> impl Iterator<Item = (&str, usize, &str)> {
+        self.steering.iter().flat_map(|(thread, steering)| {
+            let unread = (1..).zip(&steering.messages).skip(steering.heard);
+            unread.map(|(number, text)| (thread.as_str(), number, text.as_str()))
+        })
+    }
+
     /// Whether the next run takes up a check that was cut short, or comes only from an edit of the criteria.
     fn carries_on(&self) -> bool {
         !matches!(self.summary.status, Status::Accepted | Status::NotAccepted) || !self.new_changes().is_empty()
@@ -190,12 +195,6 @@ impl State {
         };
         for (speaker, turns) in standing.iter().filter_map(|speaker| self.loose_turns.remove_entry(speaker)) {
             *self.turns.entry(speaker).or_default() += turns;
-        }
-    }
-
-    fn deliver(&mut self, delivered: Delivered) {
-        if delivered != self.delivered {
-            (self.delivered, self.question) = (delivered, None);
         }
     }
 

@@ -1,12 +1,14 @@
 //! Where a session stands, in a file small enough to list thousands. It can always be rebuilt from the journal.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs;
+use std::fs::{self, File};
+use std::io::{BufRead, BufReader, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
-use super::{Amount, At, Error, Event, FORMAT, Record, Session, Settings};
+use super::{Amount, At, Error, Event, FORMAT, Position, Record, Session, Settings};
 use crate::outcome::{Status, Verdict};
 use crate::text;
 use crate::thread::{Ending, Spent};
@@ -119,23 +121,62 @@ impl Summary {
         }
     }
 
-    pub(super) fn load(session: &Session) -> Option<Self> {
-        let stored: Self = serde_json::from_slice(&fs::read(file(session)).ok()?).ok()?;
-        (stored.format == FORMAT && stored.id == session.id).then_some(stored)
-    }
-
-    pub(super) fn rebuild(session: &Session) -> Result<Self, Error> {
+    /// The summary of `session` as far as its journal goes.
+    pub(super) fn of(session: &Session) -> Result<Self, Error> {
+        let length = match fs::metadata(session.journal()) {
+            Err(error) if error.kind() == ErrorKind::NotFound => 0,
+            found => found.at(&session.journal())?.len(),
+        };
+        let stored = Stored::load(session);
+        // A crash leaves the file behind the journal; a cut journal, or a lost write, leaves it ahead.
+        if let Some(Stored { mut summary, in_flight, covers }) = stored.clone().filter(|it| it.covers.offset <= length)
+        {
+            summary.in_flight = in_flight;
+            if covers.offset == length || session.reader()?.skip_to(covers).read(|it| summary.apply(&it)).is_ok() {
+                return Ok(summary);
+            }
+        }
         let mut summary = Self::default();
-        session.reader()?.read(|record| summary.apply(&record))?;
-        if summary.runs == 0 {
+        let read = if length == 0 { Ok(()) } else { session.reader()?.read(|record| summary.apply(&record)) };
+        if let Err(error) = read {
+            // It keeps its place in lists, so that no command takes an older session for the latest.
+            summary = stored.map_or_else(|| summary.with_opening(session), |stored| stored.summary);
+            (summary.status, summary.reason) = (Status::Failed, Some(error.to_string()));
+        } else if summary.runs == 0 {
             return Err(Error::NeverBegan(session.id.clone()));
         }
         Ok(Self { id: session.id.clone(), ..summary })
     }
 
-    pub(super) fn save(&self, session: &Session) -> Result<(), Error> {
+    /// Adds where and when the session began, which the first line of a journal tells in every format.
+    fn with_opening(self, session: &Session) -> Self {
+        let line = File::open(session.journal()).ok().and_then(|file| BufReader::new(file).lines().next()?.ok());
+        let opening: Value = line.and_then(|line| serde_json::from_str(&line).ok()).unwrap_or_default();
+        let (at, directory) = (opening["at"].as_u64().unwrap_or_default(), opening["directory"].as_str());
+        let (started, updated) = (self.started.max(at), self.updated.max(at));
+        Self { directory: directory.unwrap_or_default().into(), created: at, started, updated, ..self }
+    }
+
+    /// Writes the file, for a summary of the journal up to `covers`.
+    pub(super) fn save(self, session: &Session, covers: Position) -> Result<(), Error> {
         let (path, next) = (file(session), session.folder.join(".summary.json"));
-        fs::write(&next, serde_json::to_vec(self).at(&path)?).and_then(|()| fs::rename(&next, &path)).at(&path)
+        let stored = Stored { in_flight: self.in_flight.clone(), summary: self, covers };
+        fs::write(&next, serde_json::to_vec(&stored).at(&path)?).and_then(|()| fs::rename(&next, &path)).at(&path)
+    }
+}
+
+/// The summary file, with all that it takes to go on from where it stops.
+#[derive(Clone, Serialize, Deserialize)]
+struct Stored {
+    summary: Summary,
+    in_flight: BTreeMap<u64, Amount>,
+    covers: Position,
+}
+
+impl Stored {
+    fn load(session: &Session) -> Option<Self> {
+        let stored: Self = serde_json::from_slice(&fs::read(file(session)).ok()?).ok()?;
+        (stored.summary.format == FORMAT && stored.summary.id == session.id).then_some(stored)
     }
 }
 

@@ -1,10 +1,9 @@
 //! All integration tests, in one binary so that they link once.
 
 mod budget;
-mod circles;
-mod embedding;
 mod bundled;
 mod circles;
+mod embedding;
 mod engine;
 mod executor;
 mod layers;
@@ -15,5 +14,6 @@ mod mcp_server;
 mod mock;
 mod models;
 mod providers;
+mod sessions;
 mod support;
 mod wire_formats;

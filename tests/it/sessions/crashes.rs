@@ -1,0 +1,135 @@
+//! `kill -9` and a full disk: the same batch goes on, and no committed dispatch runs again.
+
+use super::*;
+use crate::support::{NAC, Running, has};
+
+#[test]
+fn after_a_kill_the_batch_goes_on_and_the_second_try_has_the_evidence_of_the_first() {
+    for format in mock::FORMATS {
+        let mock = model(format);
+        let project = Project::new().file("job.yaml", JOB).model(format, &mock);
+        let running = project.spawn("job job.yaml");
+        project.wait_for("begun");
+        drop(running);
+        all_processes_end(&project);
+        project.nac("status").exits(0).says("Interrupted").says("1 dispatch,").says("nac resume -s");
+
+        project.write("go", "");
+        project.nac("resume").exits(0);
+        assert_eq!(project.read("ran"), "quick\nslow\nslow\nlast\n");
+        assert_eq!((requests(&mock, None).len(), requests(&mock, Some("quick")).len()), (2, 2));
+        let second = &requests(&mock, Some("slow"))[1];
+        assert_eq!(second.turn(), 0);
+        for seen in [second, &mock.last()] {
+            ["begun (added", "Ran `echo slow >> ran", "The episode of quick."]
+                .iter()
+                .for_each(|it| has(&seen.text(), it));
+        }
+    }
+}
+
+/// Puts the session where a crash after the first `count` of `lines` would have.
+fn cut(session: &Path, lines: &[&str], count: usize) {
+    fs::write(session.join("journal.jsonl"), lines[..count].concat()).unwrap();
+}
+
+#[test]
+fn a_crash_after_any_event_leaves_a_history_that_the_provider_accepts() {
+    for format in mock::FORMATS {
+        let mock = Mock::start(format, |seen| {
+            let plan = mock::call("plan", json!({"text": "Two steps."})).calls;
+            mock::Answer::Reply(match (is_orchestrator(seen), seen.turn()) {
+                (true, 0) => Reply { calls: [plan, chain(&["a", "b"]).calls].concat(), ..mock::say("First this.") },
+                _ => mock::say("Done."),
+            })
+        });
+        let project = Project::new().file("job.yaml", JOB).model(format, &mock);
+        project.run().exits(0);
+        let (session, whole) = (project.session(), journal(&project.session()));
+        let lines: Vec<_> = whole.split_inclusive('\n').collect();
+        for count in 3..=lines.len() {
+            cut(&session, &lines, count);
+            project.nac("resume").exits(0).says("Done.");
+            let after = events(&journal(&session));
+            let finished = after.iter().filter(|event| event["entry"]["ending"] == "finished");
+            assert_eq!(
+                Vec::from_iter(finished.map(|event| &event["entry"]["thread"])),
+                ["a", "b"],
+                "cut after {count}"
+            );
+            assert_eq!(after.iter().filter(|event| event["event"] == "batch_started").count(), 1);
+        }
+    }
+}
+
+#[test]
+fn a_crash_as_the_run_ends_with_a_question_does_not_lose_the_question() {
+    let project = Project::replaying(JOB, "orchestrator: [{calls: [{ask_user: {question: 'Which?'}}]}, A guess.]");
+    project.run().exits(5);
+    let (session, whole) = (project.session(), journal(&project.session()));
+    let lines: Vec<_> = whole.split_inclusive('\n').collect();
+    for count in 3..lines.len() {
+        cut(&session, &lines, count);
+        project.nac("resume").exits(5).says("Which?");
+    }
+}
+
+#[test]
+fn status_goes_by_the_journal_when_the_summary_is_behind_or_ahead() {
+    let project = Project::replaying(JOB, "orchestrator: [{calls: [{ask_user: {question: 'Which?'}}]}, Done.]");
+    project.run().exits(5);
+    let (session, first) = (project.session(), journal(&project.session()));
+    let behind = fs::read(session.join("summary.json")).unwrap();
+    project.nac("resume This.").exits(0);
+    let (ahead, truth) = (fs::read(session.join("summary.json")).unwrap(), status(&project));
+    fs::write(session.join("summary.json"), behind).unwrap();
+    assert_eq!(status(&project), truth);
+    fs::write(session.join("summary.json"), ahead).unwrap();
+    fs::write(session.join("journal.jsonl"), first).unwrap();
+    assert_eq!(status(&project)["status"], "waiting");
+}
+
+#[test]
+fn a_session_that_died_before_it_began_is_passed_over_and_can_be_removed() {
+    let project = Project::replaying(JOB, DONE);
+    project.run().exits(0);
+    let first = journal(&project.session()).split_inclusive('\n').next().unwrap().to_owned();
+    for (id, text) in [("0000000a", None), ("0000000b", Some("")), ("0000000c", Some(first.as_str()))] {
+        let folder = project.home().join("sessions").join(id);
+        fs::create_dir(&folder).unwrap();
+        text.iter().for_each(|text| fs::write(folder.join("journal.jsonl"), text).unwrap());
+        project.nac("ls --all").exits(0).never_says(id);
+        for command in ["status", "resume"] {
+            project.nac(&format!("{command} -s {id}")).exits(2).says("ended before it began");
+        }
+        project.nac(&format!("rm {id}")).exits(0);
+    }
+}
+
+#[test]
+fn a_full_disk_stops_the_run_with_the_cause_and_loses_nothing() {
+    let mock = Mock::start(Format::Chat, |seen| {
+        mock::Answer::Reply(match (thread(seen), seen.turn()) {
+            (None, 0) => chain(&["a", "b", "c", "d"]),
+            (None, _) => mock::say("Done."),
+            (Some(name), 0) => shell(&format!("echo {name} >> ran")),
+            (Some(_), _) => mock::say("word ".repeat(2000)),
+        })
+    });
+    let project = Project::served(JOB, &mock);
+    // No file can grow past the limit, which is in kilobytes.
+    for (limit, command) in [(20, "job job.yaml"), (20, "resume"), (40, "resume")] {
+        let mut bash = project.program("bash");
+        bash.args(["-c", &format!("ulimit -f {limit}; exec \"$0\" {command}"), NAC]);
+        Running::start(bash).wait().exits(4).says("check that the disk has room");
+        assert_eq!(project.processes(), [""; 0]);
+    }
+    let committed = project.nac("episodes --json").json();
+    assert!(committed.as_array().unwrap().iter().filter(|entry| entry["ending"] == "finished").count() >= 2);
+    project.write("ran", "");
+    project.nac("resume").exits(0);
+    assert!(!project.read("ran").contains(['a', 'b']));
+    for name in ["a", "b", "c", "d"] {
+        assert_eq!(endings(&project, name).iter().filter(|ending| *ending == "finished").count(), 1);
+    }
+}
