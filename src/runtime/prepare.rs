@@ -40,6 +40,14 @@ pub(super) struct Site {
     pub workspace: PathBuf,
     pub worktree: Option<Worktree>,
     pub processes: Processes,
+    pub servers: tools::mcp::Servers,
+}
+
+impl Site {
+    /// Ends the MCP servers, and the processes that are not kept.
+    pub async fn close(&self) {
+        tokio::join!(self.processes.close(), self.servers.close());
+    }
 }
 
 impl Runtime {
@@ -121,7 +129,7 @@ impl Runtime {
         let Prepared { job, prompts, skills, plugins, tool_names, targets } = prepared;
         let served = match before.filter(|before| (&before.job.mcp, &before.job.sandbox) == (&job.mcp, &job.sandbox)) {
             Some(before) => before.served.clone(),
-            None => tools::mcp::connect(&job.mcp, &launcher.unallocated(), &tool_names).await?,
+            None => site.servers.connect(&job.mcp, &launcher.unallocated(), &tool_names).await?,
         };
         let tools = [tools::builtin(site.processes.clone()), plugins.tools.clone(), served.clone()].concat();
         let instructions = [self.user_instructions()?, project_instructions(&launcher).await?].concat();

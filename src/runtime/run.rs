@@ -120,7 +120,7 @@ impl Drop for Run {
 /// Cleans up after the engine, and commits the outcome.
 async fn conclude(runtime: &Runtime, Opened { engine, site, .. }: &Opened, mut outcome: Outcome) -> Outcome {
     let owner = &engine.owner;
-    site.processes.close().await;
+    site.close().await;
     if outcome.status == Status::Cancelled {
         outcome.notes.extend(runtime.stop_kept(&owner.session).await.err().map(|error| error.to_string()));
     }

@@ -34,7 +34,7 @@ impl Runtime {
         let session = self.scratch_session()?;
         let opened = self.create(session.clone(), ready).await?;
         let result = work(&opened.engine).await;
-        opened.site.processes.close().await;
+        opened.site.close().await;
         opened.engine.workspace.close().await;
         opened.engine.owner.release();
         self.remove(&session).await?;

@@ -122,7 +122,7 @@ impl Runtime {
         }
         let workspace = Workspace::open(session.checkpoints(), launcher.nearest().executor("checkpoints", None));
         let processes = Processes::new(session.processes(), Some(workspace.witness("")));
-        let site = Site { workspace: folder.workspace, worktree, processes };
+        let site = Site { workspace: folder.workspace, worktree, processes, servers: Default::default() };
         let setup = self.set_up(prepared, cast, &site, None).await?;
 
         if owner.opened_at().records == 0 {

@@ -5,7 +5,9 @@ use std::pin::pin;
 use std::sync::{Arc, LazyLock};
 
 use mlua::chunk::{ChunkMode, Compiler};
-use mlua::{Error, FromLuaMulti, Function, IntoLuaMulti, Lua, LuaOptions, MultiValue, StdLib, Table, VmState};
+use mlua::{
+    Error, FromLuaMulti, Function, IntoLuaMulti, Lua, LuaOptions, LuaSerdeExt, MultiValue, StdLib, Table, VmState,
+};
 use serde_json::Value;
 
 use super::meter::{self, Call, Meter};
@@ -48,6 +50,9 @@ impl Vm {
     fn build(program: &Arc<Program>, meter: &Arc<Meter>) -> mlua::Result<Self> {
         let lua = Lua::new_with(StdLib::ALL_SAFE, LuaOptions::new().thread_pool_size(4))?;
         lua.set_memory_limit(meter::MEMORY)?;
+        // mlua locks the metatable that marks lists, which would make `table.clone` and `table.freeze` refuse them.
+        lua.array_metatable().raw_remove("__metatable")?;
+        lua.array_metatable().set_readonly(true);
         let metered = meter.clone();
         lua.set_interrupt(move |lua| match metered.check() {
             Ok(()) => Ok(VmState::Continue),

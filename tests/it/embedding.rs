@@ -109,6 +109,16 @@ async fn many_runs_share_a_process_and_one_can_be_cancelled_alone() {
 }
 
 #[tokio::test]
+async fn a_runs_mcp_servers_are_gone_by_its_outcome() {
+    let (project, mock) = (Project::new().file("server.sh", include_str!("../fixtures/mcp_server.sh")), worker(&[]));
+    let runtime = builder(&project, &mock).build().unwrap();
+    let job = runtime.loader().load_text("objective: Work.\nmcp: {s: {command: sh, args: [server.sh]}}", &[]).unwrap();
+    let run = runtime.start(job).await.unwrap();
+    assert_eq!(run.outcome().await.status, Status::Finished);
+    assert_eq!(project.processes(), [""; 0]);
+}
+
+#[tokio::test]
 async fn a_program_that_cannot_be_its_own_executor_is_told_its_choices() {
     let (project, mock) = (Project::new(), worker(&[("shell", json!({"command": "echo [$CARGO_PKG_NAME]"}))]));
     let start = async |program| builder(&project, &mock).executor(program).build()?.start(Job::new("Look.")).await;

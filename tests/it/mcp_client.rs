@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use crate::lua::{last_of_a_worker, results, worker, workers};
+use crate::lua::{last_of_a_worker, results, serve, worker, workers};
 use crate::mock::{Mock, call};
 use crate::support::{CHECKOUT, Project, eventually, has, lacks};
 
@@ -106,6 +106,37 @@ fn a_server_dies_with_nac() {
     project.wait_for("started");
     running.signal(Signal::KILL);
     eventually("the server to end", || project.processes().is_empty());
+}
+
+#[test]
+fn an_http_server_gets_its_headers_and_is_reached_again_after_it_drops() {
+    let (port, requests) = serve(|request| {
+        let message: Value = serde_json::from_str(request.split_once("\r\n\r\n")?.1).ok()?;
+        let tool = json!({"name": "look", "inputSchema": {}, "annotations": {"readOnlyHint": true}});
+        let (field, content) = match message["method"].as_str()? {
+            "notifications/initialized" => return Some(("202 Accepted", String::new())),
+            "initialize" => {
+                let server = json!({"name": "web", "version": "1"});
+                ("result", json!({"protocolVersion": "2025-06-18", "capabilities": {}, "serverInfo": server}))
+            }
+            "tools/list" => ("result", json!({"tools": [tool]})),
+            "tools/call" if message["params"]["arguments"]["drop"] == true => return None,
+            "tools/call" => ("result", json!({"content": [], "structuredContent": {"seen": 1}})),
+            _ => ("error", json!({"code": -32601, "message": "Method not found"})),
+        };
+        let reply = json!({"jsonrpc": "2.0", "id": message["id"], field: content});
+        Some(("200 OK\r\ncontent-type: application/json", reply.to_string()))
+    });
+    let calls = vec![call("web__look", json!({"drop": true})), call("web__look", json!({}))];
+    let mock = workers(&[json!({"name": "a", "action": "Look.", "read_only": true})], calls);
+    let web = json!({"url": format!("http://127.0.0.1:{port}"), "headers": {"Authorization": "Bearer ${MY_TOKEN}"}});
+    let job = json!({"objective": "Work.", "mcp": {"web": web}, "sandbox": {"env": ["MY_TOKEN"]}});
+    Project::served(&job.to_string(), &mock).env("MY_TOKEN", "a-long-secret").run().exits(0);
+    has(&results(&mock)[0], "`web` dropped");
+    assert_eq!(results(&mock)[1], r#"{"seen":1}"#);
+    let calls: Vec<_> = requests.try_iter().filter(|request| request.contains("tools/call")).collect();
+    assert_eq!(calls.len(), 2);
+    has(&calls[1], "authorization: Bearer a-long-secret");
 }
 
 fn python() -> (String, String) {

@@ -11,6 +11,8 @@ use futures::future::try_join_all;
 use rmcp::model::{CallToolResult, ContentBlock, ResourceContents};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
 
 use self::server::Server;
 use crate::executor::{Effect, Launcher};
@@ -34,41 +36,58 @@ pub struct Error {
     pub cause: String,
 }
 
-/// Starts `servers` side by side and gives their tools, under names that are not `taken`. The servers end when the
-/// last tool is dropped.
-pub async fn connect(
-    servers: &BTreeMap<String, McpServer>,
-    launcher: &Launcher,
-    taken: &[String],
-) -> Result<Vec<Arc<dyn Tool>>, Error> {
-    let start = |(name, settings): (&String, _)| {
-        let server = Arc::new(Server::new(name, settings, launcher));
-        async move {
-            let offered = server.tools().await.map_err(|cause| Error { server: server.name.clone(), cause })?;
-            Ok((server, offered))
+/// The servers of one run.
+#[derive(Clone, Default)]
+pub(crate) struct Servers {
+    closing: CancellationToken,
+    processes: TaskTracker,
+}
+
+impl Servers {
+    /// Starts `servers` side by side and gives their tools, under names that are not `taken`. A server ends early if
+    /// its last tool is dropped, as after a reload.
+    pub async fn connect(
+        &self,
+        servers: &BTreeMap<String, McpServer>,
+        launcher: &Launcher,
+        taken: &[String],
+    ) -> Result<Vec<Arc<dyn Tool>>, Error> {
+        let start = |(name, settings): (&String, _)| {
+            let server = Arc::new(Server::new(name, settings, launcher, self));
+            async move {
+                let offered = server.tools().await.map_err(|cause| Error { server: server.name.clone(), cause })?;
+                Ok((server, offered))
+            }
+        };
+        let mut taken: BTreeSet<String> = taken.iter().cloned().collect();
+        let mut tools: Vec<Arc<dyn Tool>> = vec![];
+        for (server, mut offered) in try_join_all(servers.iter().map(start)).await? {
+            // A fixed order keeps the prompt cacheable.
+            offered.sort_by(|a, b| a.name.cmp(&b.name));
+            offered.dedup_by(|a, b| a.name == b.name);
+            for tool in offered {
+                let mut schema = Arc::unwrap_or_clone(tool.input_schema);
+                schema.entry("type").or_insert("object".into());
+                let name = free_name(&server.name, &tool.name, &mut taken);
+                let hinted = tool.annotations.is_some_and(|hints| hints.read_only_hint == Some(true));
+                tools.push(Arc::new(McpTool {
+                    spec: ToolSpec::new(name, tool.description.unwrap_or_default(), schema.into()),
+                    // A hint is only the server's word, which is not enough where nac lets it write to the workspace.
+                    read_only: hinted && !server.may_write(),
+                    own_name: tool.name.into(),
+                    server: server.clone(),
+                }));
+            }
         }
-    };
-    let mut taken: BTreeSet<String> = taken.iter().cloned().collect();
-    let mut tools: Vec<Arc<dyn Tool>> = vec![];
-    for (server, mut offered) in try_join_all(servers.iter().map(start)).await? {
-        // A fixed order keeps the prompt cacheable.
-        offered.sort_by(|a, b| a.name.cmp(&b.name));
-        offered.dedup_by(|a, b| a.name == b.name);
-        for tool in offered {
-            let mut schema = Arc::unwrap_or_clone(tool.input_schema);
-            schema.entry("type").or_insert("object".into());
-            let name = free_name(&server.name, &tool.name, &mut taken);
-            let hinted = tool.annotations.is_some_and(|hints| hints.read_only_hint == Some(true));
-            tools.push(Arc::new(McpTool {
-                spec: ToolSpec::new(name, tool.description.unwrap_or_default(), schema.into()),
-                // A hint is only the server's word, which is not enough where nac lets it write to the workspace.
-                read_only: hinted && !server.may_write(),
-                own_name: tool.name.into(),
-                server: server.clone(),
-            }));
-        }
+        Ok(tools)
     }
-    Ok(tools)
+
+    /// Ends them all, and returns once none of their processes is left.
+    pub async fn close(&self) {
+        self.closing.cancel();
+        self.processes.close();
+        self.processes.wait().await;
+    }
 }
 
 /// `SERVER__TOOL` in the characters that providers allow, with a digest at its end if it is too long or taken.

@@ -10,7 +10,7 @@ use std::time::Duration;
 use reqwest::Url;
 use reqwest::header::{HeaderName, HeaderValue};
 use rmcp::model::{CallToolRequestParams, CallToolResult, ClientConfig, Implementation, ProtocolVersion, Tool};
-use rmcp::service::{ClientInitializeError, ClientLifecycleMode, ClientServiceExt, RunningService};
+use rmcp::service::{ClientInitializeError, ClientLifecycleMode, RunningService, serve_client_with_lifecycle_and_ct};
 use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
 use rmcp::transport::{IntoTransport, StreamableHttpClientTransport};
 use rmcp::{RoleClient, ServiceError};
@@ -18,6 +18,7 @@ use serde_json::Value;
 use tokio::sync::Mutex;
 use tokio::time::timeout;
 
+use super::Servers;
 use super::variables::fill;
 use crate::executor::{Attached, Command, Launcher};
 use crate::job::McpServer;
@@ -34,12 +35,19 @@ pub struct Server {
     pub name: String,
     settings: McpServer,
     launcher: Launcher,
+    run: Servers,
     client: Mutex<Option<Arc<Client>>>,
 }
 
 impl Server {
-    pub fn new(name: &str, settings: &McpServer, launcher: &Launcher) -> Self {
-        Self { name: name.into(), settings: settings.clone(), launcher: launcher.clone(), client: Mutex::default() }
+    pub fn new(name: &str, settings: &McpServer, launcher: &Launcher, run: &Servers) -> Self {
+        Self {
+            name: name.into(),
+            settings: settings.clone(),
+            launcher: launcher.clone(),
+            run: run.clone(),
+            client: Mutex::default(),
+        }
     }
 
     /// Whether nac itself gives it the right to change the workspace.
@@ -119,9 +127,10 @@ impl Server {
         }
         let attached = self.launcher.attach(&format!("mcp {}", self.name), command).await;
         let Attached { reader, writer, ending } = attached.map_err(|error| error.to_string())?;
-        match greet((reader, writer), mode).await {
+        let ending = self.run.processes.spawn(ending);
+        match self.greet((reader, writer), mode).await {
             Ok(client) => Ok(client),
-            Err(cause) => Err(format!("{cause}{}", ending.await.unwrap_or_default())),
+            Err(cause) => Err(format!("{cause}{}", ending.await.flatten().unwrap_or_default())),
         }
     }
 
@@ -144,20 +153,22 @@ impl Server {
         let client = net::client(&address, &policy.env).and_then(|client| client.build());
         let config = StreamableHttpClientTransportConfig::with_uri(address.as_str()).custom_headers(filled);
         let transport = StreamableHttpClientTransport::with_client(client.map_err(|error| net::cause(&error))?, config);
-        greet(transport, mode).await.map_err(|cause| format!("{cause}; is it serving at {url}?"))
+        self.greet(transport, mode).await.map_err(|cause| format!("{cause}; is it serving at {url}?"))
     }
-}
 
-async fn greet<E: std::error::Error + Send + Sync + 'static, A>(
-    transport: impl IntoTransport<RoleClient, E, A>,
-    mode: ClientLifecycleMode,
-) -> Result<Client, String> {
-    let nac = ClientConfig::new(Default::default(), Implementation::new("nac", env!("CARGO_PKG_VERSION")));
-    nac.serve_with_lifecycle(transport, mode).await.map_err(|error| match error {
-        ClientInitializeError::ConnectionClosed(_) => "it ended without an answer".into(),
-        ClientInitializeError::TransportError { error, .. } => cause(&*error.error),
-        other => other.to_string(),
-    })
+    async fn greet<E: std::error::Error + Send + Sync + 'static, A>(
+        &self,
+        transport: impl IntoTransport<RoleClient, E, A>,
+        mode: ClientLifecycleMode,
+    ) -> Result<Client, String> {
+        let nac = ClientConfig::new(Default::default(), Implementation::new("nac", env!("CARGO_PKG_VERSION")));
+        let served = serve_client_with_lifecycle_and_ct(nac, transport, mode, self.run.closing.child_token());
+        served.await.map_err(|error| match error {
+            ClientInitializeError::ConnectionClosed(_) => "it ended without an answer".into(),
+            ClientInitializeError::TransportError { error, .. } => cause(&*error.error),
+            other => other.to_string(),
+        })
+    }
 }
 
 fn cause(error: &(dyn std::error::Error + 'static)) -> String {

@@ -1,12 +1,10 @@
 //! The host functions, and how values cross between Lua and JSON.
 
-use std::io::{BufRead, BufReader, Write};
-use std::net::TcpListener;
 use std::sync::mpsc;
 
 use serde_json::{Value, json};
 
-use super::{JOB, attempt, plugin, results, run, trial, worker, workers};
+use super::{JOB, attempt, plugin, results, run, serve, trial, worker, workers};
 use crate::mock::{Format, call, calls};
 use crate::support::{has, lacks};
 
@@ -89,6 +87,13 @@ fn arguments_are_checked_and_a_null_one_is_nil() {
 }
 
 #[test]
+fn lists_from_json_are_ordinary_tables() {
+    let project = plugin(&trial("return { table.clone(nac.params.items), table.freeze(nac.json.decode('[]')) }"));
+    let project = project.file("job.yaml", &format!("{JOB}params: {{items: {{type: list, default: [a]}}}}"));
+    assert_eq!(project.nac("tool job.yaml try").exits(0).json(), json!([["a"], []]));
+}
+
+#[test]
 fn waiting_works_wherever_lua_can_be() {
     let body = "local function echo(word) return nac.exec({ 'printf', word }).stdout end
         local lazy = setmetatable({}, { __index = function(_, key) return echo(key) end })
@@ -141,27 +146,13 @@ fn no_hook_or_question_takes_a_secret_to_the_model() {
     mock.log().requests.iter().for_each(|seen| lacks(&seen.raw, "a-long-secret"));
 }
 
-/// Answers each request with `head`, and passes on the request.
-fn serve(head: &'static str) -> (u16, mpsc::Receiver<String>) {
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let (port, (seen, requests)) = (listener.local_addr().unwrap().port(), mpsc::channel());
-    std::thread::spawn(move || {
-        for stream in listener.incoming() {
-            let (mut stream, mut request) = (BufReader::new(stream.unwrap()), String::new());
-            while !request.ends_with("\r\n\r\n") && stream.read_line(&mut request).unwrap() > 0 {}
-            let length = request.lines().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
-            std::io::Read::read_to_string(&mut std::io::Read::take(&mut stream, length.unwrap_or(0)), &mut request)
-                .unwrap();
-            let _ = seen.send(request);
-            write!(stream.get_mut(), "HTTP/1.1 {head}\r\nconnection: close\r\ncontent-length: 2\r\n\r\nhi").unwrap();
-        }
-    });
-    (port, requests)
+fn answering(head: &'static str) -> (u16, mpsc::Receiver<String>) {
+    serve(move |_| Some((head, "hi".into())))
 }
 
 #[test]
 fn http_reaches_only_listed_hosts_and_follows_no_redirect() {
-    let (port, requests) = serve("302 Found\r\nLocation: /elsewhere");
+    let (port, requests) = answering("302 Found\r\nLocation: /elsewhere");
     let script = trial(&format!(
         "local r = nac.http {{ url = 'http://127.0.0.1:{port}/a', headers = {{ Authorization = nac.env('MY_TOKEN') }} }}
         return {{ r.ok, r.status, r.headers.location, r.body, nac.env('MY_TOKEN') }}"
@@ -181,7 +172,7 @@ fn http_reaches_only_listed_hosts_and_follows_no_redirect() {
 
 #[test]
 fn the_webhook_plugin_posts_when_a_run_ends() {
-    let ((port, requests), mock) = (serve("200 OK"), worker(&[]));
+    let ((port, requests), mock) = (answering("200 OK"), worker(&[]));
     let job = "objective: Work.\nscripts: [webhook]\nsandbox: {http: [127.0.0.1], env: [WEBHOOK_URL]}";
     let project =
         crate::support::Project::served(job, &mock).env("WEBHOOK_URL", format!("http://127.0.0.1:{port}/hook"));

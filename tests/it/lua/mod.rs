@@ -6,6 +6,10 @@ mod bounds;
 mod hooks;
 mod mistakes;
 
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::TcpListener;
+use std::sync::mpsc;
+
 use serde_json::{Value, json};
 
 use crate::mock::{Format, Mock, Reply, Said, Seen, call, say};
@@ -62,4 +66,26 @@ fn run(script: &str, mock: &Mock) -> Project {
     let project = plugin(script).model(Format::Chat, mock);
     project.run().exits(0);
     project
+}
+
+/// An HTTP server that passes on each request. It sends the head and body that `answer` gives, or else hangs up.
+pub fn serve(
+    answer: impl Fn(&str) -> Option<(&'static str, String)> + Send + 'static,
+) -> (u16, mpsc::Receiver<String>) {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let (port, (seen, requests)) = (listener.local_addr().unwrap().port(), mpsc::channel());
+    std::thread::spawn(move || {
+        for stream in listener.incoming() {
+            let (mut stream, mut request) = (BufReader::new(stream.unwrap()), String::new());
+            while !request.ends_with("\r\n\r\n") && stream.read_line(&mut request).unwrap() > 0 {}
+            let length = request.lines().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
+            stream.by_ref().take(length.unwrap_or(0)).read_to_string(&mut request).unwrap();
+            let _ = seen.send(request.clone());
+            if let Some((head, body)) = answer(&request) {
+                let rest = format!("connection: close\r\ncontent-length: {}\r\n\r\n{body}", body.len());
+                let _ = write!(stream.get_mut(), "HTTP/1.1 {head}\r\n{rest}");
+            }
+        }
+    });
+    (port, requests)
 }
