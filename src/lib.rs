@@ -67,3 +67,5 @@ pub use async_trait::async_trait;
 pub use job::Job;
 pub use outcome::{Outcome, Status};
 pub use runtime::{Builder, Config, Diagnosis, Error, Health, Resume, Run, Runtime, Trial};
+
+pub use runtime::{Edit, Saved, Watch, Watched};

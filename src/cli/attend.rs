@@ -14,14 +14,17 @@ use super::keyboard::Keyboard;
 use super::lines::{self, Detail};
 use super::live::Live;
 use super::print::{self, BOLD, WARN, paint};
+use super::watch::Watching;
 
 const FRAME: Duration = Duration::from_millis(100);
 
 /// Follows `run` to its end, then prints the answer and the summary. With `json`, the events go to standard output.
-pub async fn attend(run: &Run, json: bool) -> Result<Outcome> {
+/// While `watching`, saves and the answers to questions about them are attended to as well.
+pub async fn attend(run: &Run, json: bool, mut watching: Option<&mut Watching>) -> Result<Outcome> {
     let (mut signals, mut view, mut events) = (signals()?, run.view_before()?, run.events().ready_chunks(1024));
     let is_live = !json && stderr().is_terminal() && std::env::var_os("TERM").is_none_or(|term| term != "dumb");
     let (mut live, mut keyboard) = (is_live.then(Live::default), is_live.then(Keyboard::open).flatten());
+    keyboard = keyboard.or_else(|| watching.as_ref().and_then(|_| Keyboard::plain()));
     let (detail, mut stopping) = (if is_live { Detail::Lasting } else { Detail::Steps }, false);
     let mut lasting = vec![paint(BOLD, format_args!("Session {}", run.session().id()))];
     loop {
@@ -45,7 +48,15 @@ pub async fn attend(run: &Run, json: bool) -> Result<Outcome> {
                 run.interrupt();
             }
             Some(line) = async { Some(keyboard.as_mut()?.key().await) } => {
-                lasting.extend(line.and_then(|line| steer(run, &line).err()).map(|error| paint(WARN, error)));
+                match async { watching.as_mut()?.answer(line.as_ref()?).await }.await {
+                    Some(lines) => lasting.extend(lines),
+                    None => lasting.extend(line.and_then(|line| steer(run, &line).err()).map(|error| paint(WARN, error))),
+                }
+            }
+            Some(saved) = async { Some(watching.as_mut()?.watch.saved().await) }, if !stopping => {
+                if let Some(watching) = &mut watching {
+                    lasting.extend(watching.consider(saved).await);
+                }
             }
             () = tokio::time::sleep(FRAME), if is_live => {}
         }

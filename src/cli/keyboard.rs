@@ -9,7 +9,7 @@ use tokio::sync::{Mutex, mpsc};
 
 /// Holds the terminal's echo off until it is dropped.
 pub struct Keyboard {
-    before: Termios,
+    before: Option<Termios>,
     line: Vec<u8>,
     in_escape: bool,
 }
@@ -17,12 +17,18 @@ pub struct Keyboard {
 impl Keyboard {
     /// The keyboard, if standard input is a terminal that this process has in the foreground.
     pub fn open() -> Option<Self> {
-        let ours = stdin().is_terminal() && tcgetpgrp(stdin()).ok()? == rustix::process::getpgrp();
-        let before = tcgetattr(stdin()).ok().filter(|_| ours)?;
+        let (mut keyboard, before) = (Self::plain()?, tcgetattr(stdin()).ok()?);
         let mut quiet = before.clone();
         quiet.local_modes -= LocalModes::ICANON | LocalModes::ECHO;
         tcsetattr(stdin(), OptionalActions::Now, &quiet).ok()?;
-        Some(Self { before, line: vec![], in_escape: false })
+        keyboard.before = Some(before);
+        Some(keyboard)
+    }
+
+    /// Standard input as it is, echo and all, unless it is a terminal that another process has in the foreground.
+    pub fn plain() -> Option<Self> {
+        let ours = !stdin().is_terminal() || tcgetpgrp(stdin()).ok()? == rustix::process::getpgrp();
+        ours.then(|| Self { before: None, line: vec![], in_escape: false })
     }
 
     /// What has been typed of the next line.
@@ -49,7 +55,9 @@ impl Keyboard {
 
 impl Drop for Keyboard {
     fn drop(&mut self) {
-        let _ = tcsetattr(stdin(), OptionalActions::Now, &self.before);
+        if let Some(before) = &self.before {
+            let _ = tcsetattr(stdin(), OptionalActions::Now, before);
+        }
     }
 }
 

@@ -5,7 +5,9 @@ mod authoring;
 mod changes;
 mod closing;
 mod doctor;
+mod init;
 mod inspect;
+mod junit;
 mod keyboard;
 mod lines;
 mod live;
@@ -15,6 +17,9 @@ mod models;
 mod print;
 mod serve;
 mod start;
+mod template;
+mod validate;
+mod watch;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -54,6 +59,15 @@ enum Command {
     Tool(authoring::ToolArgs),
     /// Run Lua tests
     Test(authoring::TestArgs),
+    /// Check a job, and show where each part of it comes from
+    Validate(validate::ValidateArgs),
+    /// Write a starter job, and set up editors for jobs and scripts
+    Init(init::InitArgs),
+    /// List templates, and share them through git
+    #[command(subcommand)]
+    Template(template::TemplateCommand),
+    /// Print the JSON Schema of job files
+    Schema,
 
     /// Send a message to the orchestrator or to a thread
     Steer(manage::SteerArgs),
@@ -129,6 +143,10 @@ async fn run(cli: Cli) -> Result<u8> {
         Command::Verify(args) => start::verify(args, places).await,
         Command::Tool(args) => authoring::tool(args, places).await,
         Command::Test(args) => authoring::test(args, places).await,
+        Command::Validate(args) => validate::validate(args, places),
+        Command::Init(args) => init::init(args, places),
+        Command::Template(command) => template::template(command, places),
+        Command::Schema => validate::schema(),
         Command::Detached => start::detached(places).await,
         Command::Steer(args) => manage::steer(args, places),
         Command::Cancel(which) => manage::cancel(which, places).await,

@@ -18,7 +18,7 @@ pub(super) const LARGEST: usize = 1 << 20;
 #[derive(Debug, Default)]
 pub(crate) struct Files {
     /// Each file read from disk, with the digest of its content.
-    pub(super) read: BTreeMap<PathBuf, String>,
+    pub read: BTreeMap<PathBuf, String>,
     /// Each path that was looked at, found or not: a change to any of them may change the job.
     pub sought: BTreeSet<PathBuf>,
     /// Set where the caller is not the user.
@@ -68,6 +68,13 @@ impl Files {
         let bytes = yaml::read_bytes(&path, LARGEST)?;
         self.read.insert(path.clone(), digest(&bytes));
         Ok(Source { text: yaml::decode(&path, &bytes)?, path })
+    }
+
+    /// Counts the file at `path`, which something else reads, among these. It need not be there.
+    pub fn note(&mut self, path: &Path) {
+        if let Some(real) = self.find(path).filter(|real| !self.read.contains_key(real)) {
+            let _ = self.load(real);
+        }
     }
 
     /// Adds to `modules` what `script` requires from beside it, and what those require.
@@ -142,7 +149,7 @@ pub(crate) fn normalize(path: &Path) -> PathBuf {
 }
 
 /// The SHA-256 of `bytes`, in hexadecimal.
-pub(crate) fn digest(bytes: &[u8]) -> String {
+fn digest(bytes: &[u8]) -> String {
     Sha256::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect()
 }
 

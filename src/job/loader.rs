@@ -130,7 +130,7 @@ impl Loader {
         job.params = binding.params;
         job.inputs = files.read.clone();
         self.tighten(files, &mut job, &mut parts)?;
-        job.inputs.append(&mut files.read);
+        job.inputs = files.read.clone();
         let used = job.inputs.keys().map(|path| self.origin(path)).filter(|(origin, _)| *origin == Origin::Source);
         let roots: BTreeSet<_> = used.map(|(_, root)| root).collect();
         let reviews = roots.iter().filter_map(|root| Review::unless_approved(self, root).transpose());

@@ -28,7 +28,7 @@ mod written;
 pub use bounds::Bounds;
 pub use catalog::{Origin, Template};
 pub use changes::{Difference, changes};
-pub(crate) use files::normalize;
+pub(crate) use files::{Files, normalize};
 pub use guest::Guest;
 pub use loader::{Loaded, Loader, Part, Wanted};
 pub use params::{Param, ParamType, param_argument};

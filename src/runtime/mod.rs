@@ -12,6 +12,7 @@ mod run;
 mod scratch;
 mod start;
 mod targets;
+mod watch;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -23,6 +24,7 @@ pub use doctor::{Diagnosis, Health};
 pub use error::Error;
 pub use run::Run;
 pub use start::Resume;
+pub use watch::{Edit, Saved, Watch, Watched};
 
 use crate::job::{Job, Loader};
 use crate::providers::{Access, Providers};

@@ -11,7 +11,7 @@ use super::{Error, Runtime};
 use crate::context::{Prompts, Skills};
 use crate::engine::{Cast, Setup, Toolbox};
 use crate::executor::{self, Launcher, Policy, Target};
-use crate::job::{Job, Test};
+use crate::job::{Files, Job, Test};
 use crate::plugin::{Plugins, Tool};
 use crate::problem::Problem;
 use crate::tools::{self, Processes};
@@ -53,14 +53,17 @@ impl Site {
 impl Runtime {
     /// Applies the project's policy to `job`, loads its scripts, prompts and skills, and checks every name in it.
     pub(super) fn prepare(&self, job: Job) -> Result<Prepared, Error> {
-        let (given, job) = (&self.0.given, self.loader().apply_policy(job)?);
+        let (given, mut job) = (&self.0.given, self.loader().apply_policy(job)?);
         if job.objective.trim().is_empty() {
             return Err(Problem::new("the objective is empty").help("say what is wanted").into());
         }
         let (prompts, skills) = (Prompts::new(&job)?, Skills::find(&self.skill_folders(&job)));
+        let mut files = Files::default();
         for name in &job.skills {
-            skills.get(name).map_err(|fault| job.locate(name, fault))?;
+            let skill = skills.get(name).map_err(|fault| job.locate(name, fault))?;
+            skill.folder.iter().for_each(|folder| files.note(&folder.join("SKILL.md")));
         }
+        job.inputs.extend(files.read);
         let mut plugins = given.plugins.clone();
         let mut tool_names = builtin_names();
         for name in names(&plugins.tools) {
@@ -160,7 +163,7 @@ impl Runtime {
     }
 
     /// Where skills are looked for; the first of a name wins.
-    fn skill_folders(&self, job: &Job) -> Vec<PathBuf> {
+    pub(super) fn skill_folders(&self, job: &Job) -> Vec<PathBuf> {
         let given = &self.0.given;
         let project = [".nac/skills", ".agents/skills", "skills"].map(|folder| given.workspace.join(folder));
         let user = given.config.iter().map(|folder| folder.join("skills"));

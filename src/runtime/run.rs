@@ -6,7 +6,6 @@ use futures::future::{BoxFuture, Shared};
 use futures::stream::BoxStream;
 use futures::{FutureExt, StreamExt};
 use indexmap::IndexSet;
-use sha2::{Digest, Sha256};
 
 use super::changes::commit_result;
 use super::start::{Opened, note_job};
@@ -105,6 +104,16 @@ impl Run {
         engine.owner.sync().await.map_err(|error| if engine.is_stopped() { Error::Ended } else { error.into() })
     }
 
+    /// Whether it has ended, or is about to.
+    pub(super) fn is_over(&self) -> bool {
+        self.opened.engine.is_stopped() || self.ended.is_cancelled()
+    }
+
+    /// The last moment at which one of its commands or file tools was at work.
+    pub(super) fn busy_until(&self) -> std::time::SystemTime {
+        self.opened.engine.workspace.busy_until()
+    }
+
     /// Waits for the run to end. By then its processes are gone, and the session can be resumed.
     pub fn outcome(&self) -> impl Future<Output = Outcome> + Send + use<'_> {
         self.outcome.clone()
@@ -161,9 +170,7 @@ fn still_running(session: &Session) -> Option<String> {
 }
 
 fn changed_inputs(job: &Job) -> Option<String> {
-    let digest = |path| std::fs::read(path).ok().map(|bytes| format!("{:x}", Sha256::digest(bytes)));
-    let changed = job.inputs.iter().filter(|(path, known)| digest(*path).as_ref() != Some(known));
-    let changed: Vec<_> = changed.map(|(path, _)| path.display().to_string()).collect();
+    let changed: Vec<_> = job.changed_inputs().iter().map(|path| path.display().to_string()).collect();
     let note = || {
         format!("The job's own files have changed since it was loaded: {}. It ran as loaded.", text::list(&changed, 10))
     };

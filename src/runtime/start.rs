@@ -163,12 +163,11 @@ impl Runtime {
 /// Stores `job` as the one in force, with how it differs from the one before.
 pub(super) fn note_job(owner: &Owner, job: &Job) {
     owner.record_with(|state| {
-        let differences = if state.summary.runs == 0 { vec![] } else { job::changes(&state.job, job) };
         // The limits and the models are the runtime's business, and no news to a model.
         let same_but_settings = Job { limits: job.limits.clone(), model: job.model.clone(), ..Job::clone(&state.job) };
-        let is_news = !differences.is_empty() && !job::changes(&same_but_settings, job).is_empty();
-        let criteria_only = is_news && differences.iter().all(|difference| difference.criteria_only);
-        let changes = differences.into_iter().filter(|_| is_news).map(|difference| difference.text).collect();
+        let differences = if state.summary.runs == 0 { vec![] } else { job::changes(&same_but_settings, job) };
+        let criteria_only = !differences.is_empty() && differences.iter().all(|difference| difference.criteria_only);
+        let changes = differences.into_iter().map(|difference| difference.text).collect();
         (*state.job != *job).then(|| Event::JobLoaded { job: Box::new(job.clone()), changes, criteria_only })
     });
 }

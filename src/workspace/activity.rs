@@ -29,6 +29,8 @@ pub(super) struct Activity {
     /// How many checkpoints there are.
     pub checkpoints: usize,
     effects: BTreeMap<Actor, Span>,
+    /// When the latest effect ended, covered or not.
+    last_ended: Option<SystemTime>,
 }
 
 struct Span {
@@ -52,6 +54,11 @@ impl Activity {
         self.effects.values().all(|span| span.running == 0 && span.ended.elapsed() >= time)
     }
 
+    pub fn busy_until(&self) -> SystemTime {
+        let ended = self.last_ended.unwrap_or(SystemTime::UNIX_EPOCH);
+        if self.has_rested(Duration::ZERO) { ended } else { SystemTime::now() }
+    }
+
     pub fn involves(&self, thread: &str) -> bool {
         self.effects.range((thread.to_owned(), None)..).next().is_some_and(|((first, _), _)| first == thread)
     }
@@ -61,6 +68,7 @@ impl Activity {
     }
 
     pub fn end(&mut self, thread: &str, effect: &Effect) {
+        self.last_ended = Some(SystemTime::now());
         if let Some(span) = self.effects.get_mut(&actor(thread, effect)) {
             *span = Span { running: span.running.saturating_sub(1), ended: Instant::now() };
         }

@@ -120,6 +120,11 @@ impl Workspace {
         }))
     }
 
+    /// The last moment at which any effect was under way.
+    pub fn busy_until(&self) -> std::time::SystemTime {
+        self.activity().busy_until()
+    }
+
     /// Counts the effects that begin from now on as part of `batch`.
     pub fn begin_batch(&self, batch: u32) {
         self.activity().batch = batch;
