@@ -75,7 +75,8 @@ local function summarise(words, result, detail)
   report.add(parts, warnings, (errors[1] or failures[1]) and 0 or detail)
   -- What the diagnostics do not explain is shown as it came: a program's output, a bad manifest, a crash.
   local explained = errors[1] or failures[1] or (result.ok and totals)
-  local asked = table.find(words, "--nocapture") or table.find(words, "--no-capture") or table.find(words, "--show-output")
+  local line = table.concat(words, " ")
+  local asked = line:find(" %-%-no%-?capture") or line:find(" %-%-show%-output")
   if asked or not explained or result.timed_out or result.stderr:find("(signal: ", 1, true) then
     for _, stream in ipairs({ table.concat(lines, "\n"), result.stderr }) do
       if stream:find("%S") then table.insert(parts, report.clip(stream, 60)) end
@@ -111,7 +112,8 @@ local function no_unwrap(dir)
       for _, number in ipairs(unwraps(nac.fs.read(path))) do table.insert(places, path .. ":" .. number) end
     end
   end
-  return #places == 0, "handle the error in place of calling unwrap() at\n" .. report.clip(table.concat(places, "\n"), 40)
+  local listed = report.clip(table.concat(places, "\n"), 40)
+  return #places == 0, "handle the error in place of calling unwrap() at\n" .. listed
 end
 
 ---@param given? cargo.Options

@@ -110,7 +110,7 @@ impl Changes {
 
     fn gate(&mut self) -> Result<Gate, Error> {
         if self.fields.get("deny") == Some(&Value::Bool(true)) {
-            return Ok(Gate::Deny("the job's policy does not allow this".into()));
+            return Ok(Gate::Deny("a hook does not allow this".into()));
         }
         Ok(self.text("deny")?.map_or(Gate::Allow, Gate::Deny))
     }

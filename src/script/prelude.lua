@@ -28,7 +28,9 @@ local function raising(name, native)
     error("nac." .. name .. ": " .. ..., 3)
   end
   return function(...)
-    if registers and not loading then unwrap(false, "this works only while the script loads; move it to the top level") end
+    if registers and not loading then
+      unwrap(false, "this works only while the script loads; move it to the top level")
+    end
     return unwrap(native(private.may_yield(), ...))
   end
 end

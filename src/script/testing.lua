@@ -30,7 +30,9 @@ end
 ---@param actual any
 ---@param expected any
 function t.equal(actual, expected)
-  if not same(actual, expected) then error(("not equal\nexpected: %s\n  actual: %s"):format(show(expected), show(actual)), 2) end
+  if not same(actual, expected) then
+    error(("not equal\nexpected: %s\n  actual: %s"):format(show(expected), show(actual)), 2)
+  end
 end
 
 ---@param text any
@@ -48,7 +50,9 @@ function t.fails(action, part)
   local worked, failure = pcall(action)
   if worked then error("expected an error, but there was none", 2) end
   failure = tostring(failure)
-  if part and not failure:find(part, 1, true) then error(("%s is not in the error\n%s"):format(show(part), failure), 2) end
+  if part and not failure:find(part, 1, true) then
+    error(("%s is not in the error\n%s"):format(show(part), failure), 2)
+  end
   return failure
 end
 
@@ -65,7 +69,9 @@ end
 -- These call back into this VM, so the test must be able to stand aside meanwhile.
 for _, name in ipairs({ "tool", "check", "fire" }) do
   t[name] = function(...)
-    if not private.may_yield() then error("t." .. name .. " cannot be used in a callback such as gsub's or sort's", 2) end
+    if not private.may_yield() then
+      error("t." .. name .. " cannot be used in a callback such as gsub's or sort's", 2)
+    end
     return private[name](...)
   end
 end
