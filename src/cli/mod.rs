@@ -15,6 +15,7 @@ mod manage;
 mod mcp;
 mod models;
 mod print;
+mod report;
 mod serve;
 mod start;
 mod template;
@@ -85,6 +86,8 @@ enum Command {
     Diff(Which),
     /// Take back what the job has changed, keeping your own edits
     Undo(changes::UndoArgs),
+    /// Write a session as one HTML file, or as Markdown for a pull request
+    Report(report::ReportArgs),
     /// Delete sessions
     Rm(manage::RmArgs),
 
@@ -158,6 +161,7 @@ async fn run(cli: Cli) -> Result<u8> {
         Command::Log(args) => inspect::log(args, places).await,
         Command::Episodes(args) => inspect::episodes(args, places),
         Command::Mcp(args) => mcp::mcp(args, places).await,
+        Command::Report(args) => report::report(args, places).await,
         Command::Serve(args) => serve::serve(args, places).await,
         Command::Doctor(args) => doctor::doctor(args, places).await,
         Command::Models(args) => models::models(args, places).await,

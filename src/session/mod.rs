@@ -27,7 +27,7 @@ pub use journal::{Position, Reader};
 pub(crate) use owner::Owner;
 pub(crate) use state::State;
 pub use summary::Summary;
-pub use view::{Batch, Chat, Checked, Progress, View, Voice, Work};
+pub use view::{Batch, Chat, Checked, Progress, Sample, ToolUse, View, Voice, Work};
 
 use crate::outcome::Status;
 

@@ -1,14 +1,23 @@
 //! A session as people see it. The terminal, the dashboard, reports and MCP all fold the journal into this one view.
 
+use std::cmp::Reverse;
+use std::collections::VecDeque;
+
 use indexmap::IndexMap;
 use serde::Serialize;
 
-use super::{Event, Record, Summary};
+use super::{Amount, Event, Record, Summary};
 use crate::job::Job;
 use crate::message::Message;
 use crate::model::Speaker;
 use crate::outcome::{CheckResult, Outcome, Status};
 use crate::thread::{Dispatch, Ending, Entry, Spent};
+
+/// How many samples of spending are kept at most.
+const SAMPLES: usize = 400;
+
+/// How many of an active worker's tool calls are kept.
+const RECENT_CALLS: usize = 12;
 
 /// All that a person would want to see of a session. Moments are milliseconds since 1970.
 #[derive(Debug, Clone, Default, Serialize)]
@@ -31,6 +40,20 @@ pub struct View {
     pub waiting: Option<String>,
     /// How the last run ended, unless another has begun.
     pub outcome: Option<Outcome>,
+    /// How spending grew, oldest first. A long session's samples are thinned out evenly.
+    pub spending: Vec<Sample>,
+    /// Grows with every change, so that a follower can tell what it has yet to show.
+    pub revision: u64,
+}
+
+/// What a session had spent at one point.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+pub struct Sample {
+    /// How long its runs had taken by then, in milliseconds.
+    pub active: u64,
+    /// How much.
+    #[serde(flatten)]
+    pub spent: Amount,
 }
 
 /// One thing said.
@@ -88,6 +111,21 @@ pub struct Work {
     pub spent: Spent,
     /// What it left in its thread: an entry for each interrupted try, then its own.
     pub entries: Vec<Entry>,
+    /// The latest tool calls of its active worker, oldest first.
+    pub calls: VecDeque<ToolUse>,
+    /// The view's revision when this last changed.
+    pub revision: u64,
+}
+
+/// A worker's call of a tool.
+#[derive(Debug, Clone, Serialize)]
+pub struct ToolUse {
+    /// The tool.
+    pub tool: String,
+    /// A preview of the arguments.
+    pub args: String,
+    /// Whether it failed; `None` until it returns.
+    pub failed: Option<bool>,
 }
 
 /// How far a dispatch has come. It serializes as one word: its own, or its ending's.
@@ -138,14 +176,19 @@ impl View {
     /// Takes in the journal's next record.
     pub fn apply(&mut self, record: &Record) {
         let Record { at, event } = record;
+        self.revision += 1;
         if matches!(event, Event::RunStarted { .. } | Event::RunEnded { .. }) {
             self.stop_work();
         }
         self.summary.apply(record);
         self.chat.extend(Chat::of(record));
+        if let Event::CallEnded { spent: Some(_), .. } = event {
+            self.sample_spending();
+        }
         if let Some(thread) = event.thread() {
             if let Some(work) = self.batches.last_mut().and_then(|batch| batch.work.get_mut(thread)) {
                 work.apply(record);
+                work.revision = self.revision;
             }
             return;
         }
@@ -159,7 +202,8 @@ impl View {
             Event::CallStarted { speaker: Speaker::Compaction, .. } => self.step = "compacting".into(),
             Event::CheckStarted { name } => self.step = format!("checking {name}"),
             Event::BatchStarted { batch, dispatches, .. } => {
-                let work = |dispatch: &Dispatch| Work { dispatch: dispatch.clone(), ..Work::default() };
+                let revision = self.revision;
+                let work = |dispatch: &Dispatch| Work { dispatch: dispatch.clone(), revision, ..Work::default() };
                 let work = dispatches.iter().map(|dispatch| (dispatch.name.clone(), work(dispatch))).collect();
                 self.batches.push(Batch { number: *batch, started: *at, work });
                 self.step = format!("batch {batch}");
@@ -175,6 +219,7 @@ impl View {
     /// Takes note that no process owns the session, so that nothing in it is still running.
     pub fn abandon(&mut self) {
         if self.summary.status == Status::Running {
+            self.revision += 1;
             self.stop_work();
             self.summary.abandon();
         }
@@ -194,7 +239,37 @@ impl View {
         let latest = self.batches.last_mut().into_iter().flat_map(|batch| batch.work.values_mut());
         for work in latest.filter(|work| work.progress.is_active()) {
             work.end(Ending::Interrupted, self.summary.updated);
+            work.revision = self.revision;
         }
+    }
+
+    fn sample_spending(&mut self) {
+        let active = self.summary.active;
+        if self.spending.len() >= SAMPLES {
+            let grain = active / (SAMPLES as u64 / 2) + 1;
+            self.spending.dedup_by_key(|sample| sample.active / grain);
+        }
+        self.spending.push(Sample { active, spent: self.summary.spent.into() });
+    }
+}
+
+impl Batch {
+    /// What `work` depends on: those of its sources that are dispatched in this batch. They are its graph's edges.
+    pub fn dependencies<'a>(&'a self, work: &'a Work) -> impl Iterator<Item = &'a Work> {
+        work.dispatch.threads.iter().filter_map(|source| self.work.get(source))
+    }
+
+    /// The chain that decides how long the batch takes, first to last: the dispatch that ended last, the dependency
+    /// that it waited for longest, and so on. While workers are active, it leads to the one that began first.
+    pub fn critical_path(&self) -> Vec<&str> {
+        fn last<'a>(among: impl Iterator<Item = &'a Work>) -> Option<&'a Work> {
+            let begun = among.filter(|work| work.started.is_some());
+            begun.max_by_key(|work| (work.ended.unwrap_or(u64::MAX), Reverse(work.started)))
+        }
+        let chain = std::iter::successors(last(self.work.values()), |work| last(self.dependencies(work)));
+        let mut path: Vec<_> = chain.take(self.work.len()).map(|work| work.dispatch.name.as_str()).collect();
+        path.reverse();
+        path
     }
 }
 
@@ -230,8 +305,19 @@ impl Work {
             }
             Event::CallStarted { .. } => self.step = "thinking".into(),
             Event::CallEnded { spent, .. } => self.spent += spent.unwrap_or_default(),
-            Event::ToolStarted { tool, args, .. } => self.step = format!("{tool} {args}"),
-            Event::ToolEnded { .. } => self.output.clear(),
+            Event::ToolStarted { tool, args, .. } => {
+                self.step = format!("{tool} {args}");
+                if self.calls.len() == RECENT_CALLS {
+                    self.calls.pop_front();
+                }
+                self.calls.push_back(ToolUse { tool: tool.clone(), args: args.clone(), failed: None });
+            }
+            Event::ToolEnded { tool, failed, .. } => {
+                self.output.clear();
+                if let Some(call) = self.calls.iter_mut().find(|call| call.failed.is_none() && call.tool == *tool) {
+                    call.failed = Some(*failed);
+                }
+            }
             Event::Output { text, .. } => self.output = text.clone(),
             Event::DispatchEnded { entry } => {
                 self.end(entry.ending, self.ended.unwrap_or(*at));
@@ -243,6 +329,6 @@ impl Work {
 
     fn end(&mut self, ending: Ending, at: u64) {
         (self.progress, self.ended) = (Progress::Ended(ending), Some(at));
-        (self.step, self.output) = Default::default();
+        (self.step, self.output, self.calls) = Default::default();
     }
 }

@@ -1,14 +1,20 @@
 //! The dashboard and reports: a face on the journal and the inbox, so it shows any session, however that was started.
 
 mod api;
+mod feed;
 mod guard;
+mod markdown;
 mod page;
+mod prose;
 mod refusal;
+mod report;
+mod update;
 
 use axum::routing::get;
 use axum::{Router, middleware};
 pub use guard::Token;
 use refusal::Refusal;
+pub use report::Report;
 
 use crate::face::Places;
 

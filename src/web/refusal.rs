@@ -9,12 +9,16 @@ use crate::face::Failure;
 
 pub struct Refusal {
     status: StatusCode,
-    pub message: String,
+    message: String,
 }
 
 impl Refusal {
     pub fn new(status: StatusCode, message: impl Into<String>) -> Self {
         Self { status, message: message.into() }
+    }
+
+    pub fn json(&self) -> serde_json::Value {
+        serde_json::json!({"error": self.message})
     }
 }
 
@@ -33,6 +37,6 @@ impl<E: Into<anyhow::Error>> From<E> for Refusal {
 
 impl IntoResponse for Refusal {
     fn into_response(self) -> Response {
-        (self.status, Json(serde_json::json!({"error": self.message}))).into_response()
+        (self.status, Json(self.json())).into_response()
     }
 }

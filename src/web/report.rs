@@ -1,0 +1,53 @@
+//! A session at one moment, to be kept or passed on.
+
+use anyhow::Result;
+use nac::session::{Session, View};
+use serde::Serialize;
+use serde_json::json;
+
+use super::update::{Detail, Told};
+use super::{markdown, page};
+
+/// The most bytes of a diff that a page is given.
+const LONGEST_DIFF: usize = 4 << 20;
+
+pub struct Report {
+    view: View,
+    diff: Diff,
+}
+
+/// The job's changes.
+#[derive(Serialize)]
+pub(super) struct Diff {
+    pub text: String,
+    /// Whether its end is left out.
+    pub cut: bool,
+}
+
+impl Diff {
+    pub async fn of(session: &Session) -> Result<Self> {
+        let mut text = nac::workspace::diff(&session.checkpoints()).await?;
+        let cut = text.len() > LONGEST_DIFF;
+        text.truncate(text.floor_char_boundary(LONGEST_DIFF));
+        Ok(Self { text, cut })
+    }
+}
+
+impl Report {
+    pub async fn of(session: &Session) -> Result<Self> {
+        Ok(Self { view: session.view()?.0, diff: Diff::of(session).await? })
+    }
+
+    /// The dashboard's page for the session, holding all that it would ask a server for.
+    pub fn html(&self) -> String {
+        let batches = self.view.batches.iter();
+        let details: Vec<_> =
+            batches.flat_map(|batch| batch.work.values().map(|work| Detail::of(work, batch))).collect();
+        let update = Told::default().update(&self.view);
+        page::report(&json!({"update": update, "details": details, "diff": self.diff}).to_string())
+    }
+
+    pub fn markdown(&self) -> String {
+        markdown::report(&self.view, &self.diff)
+    }
+}
