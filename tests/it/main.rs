@@ -3,6 +3,7 @@
 mod budget;
 mod bundled;
 mod circles;
+mod dashboard;
 mod embedding;
 mod engine;
 mod executor;
