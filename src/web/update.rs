@@ -58,7 +58,6 @@ struct WithHtml<T> {
 #[derive(Serialize)]
 struct Brief {
     objective: String,
-    objective_html: String,
     constraints: Vec<String>,
     acceptance: Vec<Criterion>,
     time_limit: Option<u128>,
@@ -154,7 +153,6 @@ impl Brief {
     fn of(job: &Job) -> Self {
         Self {
             objective: job.objective.clone(),
-            objective_html: prose::html(&job.objective),
             constraints: job.constraints.clone(),
             acceptance: job.acceptance.clone(),
             time_limit: job.limits.time.map(|time| time.as_millis()),

@@ -1,7 +1,7 @@
 // What is wanted, and how each criterion has turned out so far.
 
-import { card, clamped, fold, followsEnd } from "./controls.js";
-import { h, prose } from "./dom.js";
+import { card, clamped, fold, followsEnd, withCode } from "./controls.js";
+import { h } from "./dom.js";
 import { clock, dotted, duration, plural } from "./format.js";
 import { sign, toneOf, wordFor } from "./looks.js";
 import { choose, state } from "./store.js";
@@ -15,12 +15,12 @@ export function objective({ job }) {
     h(
       "ul",
       null,
-      job.constraints.map((text) => h("li", null, text)),
+      job.constraints.map((text) => h("li", null, withCode(text))),
     );
   return h(
     "section.objective",
     { "aria-label": "Objective" },
-    clamped("objective", job.objective, prose(job.objective_html)),
+    clamped("objective", job.objective, h("p.plain", null, withCode(job.objective.trim()))),
     job.constraints.length > 0 && fold("constraints", false, plural(job.constraints.length, "constraint"), constraints),
   );
 }

@@ -83,7 +83,8 @@ function watchWidth(element) {
 /** @type {(summary: Summary) => VNode} */
 function heading({ id, title, status, directory, settings }) {
   const models = [...new Set(Object.values(settings.models))].join(", ");
-  const facts = [h("code", null, id), directory, settings.branch && `branch ${settings.branch}`, models];
+  const folder = h("span", { title: directory }, `in ${directory.split("/").at(-1)}/`);
+  const facts = [h("code", null, id), folder, settings.branch && `branch ${settings.branch}`, models];
   return h(
     "header.heading",
     null,

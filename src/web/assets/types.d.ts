@@ -43,7 +43,6 @@ interface Criterion {
 
 interface Brief {
   objective: string;
-  objective_html: string;
   constraints: string[];
   acceptance: Criterion[];
   time_limit: number | null;

@@ -49,9 +49,9 @@ export function verdictBanner({ summary, outcome, waiting }) {
       null,
       h("h2", null, title),
       !isAsking && reason && h("p.reason", null, withCode(sentence(reason))),
-      outcome?.notes?.map((note) => h("p.reason", null, h("b", null, "Note: "), withCode(note))),
       outcome?.html && !isAsking && h("h3", null, "The orchestrator's answer"),
       outcome?.html && (isAsking ? prose(outcome.html) : clamped("answer", outcome.answer ?? "", prose(outcome.html))),
+      outcome?.notes?.map((note) => h("p.reason.hint", null, h("b", null, "Note: "), withCode(note))),
       !report && wayOn(summary),
     ),
   );
