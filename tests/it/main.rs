@@ -12,6 +12,7 @@ mod long_contexts;
 mod lua;
 mod mcp_client;
 mod mcp_server;
+mod jobs;
 mod mock;
 mod models;
 mod providers;
