@@ -66,6 +66,6 @@ mod runtime;
 pub use async_trait::async_trait;
 pub use job::Job;
 pub use outcome::{Outcome, Status};
-pub use runtime::{Builder, Config, Diagnosis, Error, Health, Resume, Run, Runtime, Trial};
-
-pub use runtime::{Edit, Saved, Watch, Watched};
+pub use runtime::{
+    Builder, Config, Diagnosis, Edit, Error, Health, Resume, Run, Runtime, Saved, Trial, Watch, Watched,
+};

@@ -33,8 +33,6 @@ pub fn changes(old: &Job, new: &Job) -> Vec<Difference> {
         found.push("The protected patterns are in another order.".into(), true);
     }
     found.list("skill", &old.skills, &new.skills, |_, _| false);
-    let folders = |job: &Job| job.skill_folders.iter().map(|folder| folder.display().to_string()).collect::<Vec<_>>();
-    found.list("skill folder", &folders(old), &folders(new), |_, added| added);
     for (path, digest) in new.inputs.iter().filter(|(path, _)| path.ends_with("SKILL.md")) {
         let name = path.parent().and_then(|folder| folder.file_name()).unwrap_or_default().to_string_lossy();
         if old.inputs.get(path).map_or(old.skills.contains(&name.to_string()), |before| before != digest) {

@@ -45,9 +45,18 @@ impl<'a> Merge<'a> {
 
     pub fn add(&mut self, layer: &Layer) -> Result<(), Problem> {
         let file = &layer.file;
-        self.set(layer, "name", &file.name, |job, name| Ok(job.name = Some(name.into())))?;
-        self.set(layer, "description", &file.description, |job, text| Ok(job.description = Some(text.into())))?;
-        self.set(layer, "objective", &file.objective, |job, objective| Ok(job.objective = objective.into()))?;
+        self.set(layer, "name", &file.name, |job, name| {
+            job.name = Some(name.into());
+            Ok(())
+        })?;
+        self.set(layer, "description", &file.description, |job, text| {
+            job.description = Some(text.into());
+            Ok(())
+        })?;
+        self.set(layer, "objective", &file.objective, |job, objective| {
+            job.objective = objective.into();
+            Ok(())
+        })?;
         self.constraints(layer)?;
         self.acceptance(layer)?;
         self.protect(layer)?;
@@ -266,14 +275,9 @@ impl<'a> Merge<'a> {
             let Some((text, effort)) = role else { continue };
             let Some(name) = self.value(layer, Some(text))? else { continue };
             let chosen = ModelChoice { name, effort: self.value(layer, effort)? };
+            let (key, shown) = (format!("model.{}", self.job.model.roles()[index].0), chosen.to_string());
             let Models { orchestrator, worker, light, auditor } = &mut self.job.model;
-            let (role, slot) =
-                [("orchestrator", orchestrator), ("worker", worker), ("light", light), ("auditor", auditor)]
-                    .into_iter()
-                    .nth(index)
-                    .expect("there are four roles");
-            let (key, shown) = (format!("model.{role}"), chosen.to_string());
-            *slot = Some(chosen);
+            *[orchestrator, worker, light, auditor][index] = Some(chosen);
             self.parts.retain(|part| part.key != key);
             self.note(layer, &key, &shown, &text.value);
         }

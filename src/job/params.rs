@@ -3,7 +3,7 @@
 //! All layers share one set of names. A value comes from the caller, or else from the topmost `with`, or else from the
 //! topmost default. Text from a file may use other parameters; text from the caller is never looked into.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::fmt::{self, Write};
 use std::path::Path;
 
@@ -115,11 +115,6 @@ pub(super) struct Declared<'l> {
 pub(super) fn declared(layers: &[Layer]) -> Result<IndexMap<String, Declared<'_>>, Problem> {
     let mut all = IndexMap::<String, Declared<'_>>::new();
     for layer in layers {
-        let unknown = |name: &&Text| !all.contains_key(&name.value);
-        if let Some(first) = layer.file.with.keys().find(unknown) {
-            let names: Vec<_> = layer.file.with.keys().filter(unknown).map(|name| name.value.as_str()).collect();
-            return Err(layer.blame(first.position)(mismatch(&names, &[], &all)));
-        }
         for (name, entry) in layer.file.params.iter().flatten() {
             if !fill::is_identifier(&name.value) {
                 let problem = bad(&name.value, "a parameter's name", "use letters, digits and `_`");
@@ -138,12 +133,23 @@ pub(super) fn declared(layers: &[Layer]) -> Result<IndexMap<String, Declared<'_>
         for (name, value) in &layer.file.with {
             // Passing a parameter on under its own name changes nothing, since the name is shared.
             let passed_on = layer.is_template() && value.typed.as_str().and_then(fill::sole_name) == Some(&name.value);
-            if !passed_on && !value.typed.is_null() {
-                all[&name.value].give(layer, value);
+            match all.get_mut(&name.value) {
+                Some(known) if !passed_on && !value.typed.is_null() => known.give(layer, value),
+                _ => {}
             }
         }
     }
     Ok(all)
+}
+
+/// The names under `with` that no layer before theirs declares.
+fn strays(layers: &[Layer]) -> Vec<(&Layer, &Text)> {
+    let (mut known, mut strays) = (HashSet::new(), Vec::new());
+    for layer in layers {
+        strays.extend(layer.file.with.keys().filter(|name| !known.contains(&name.value)).map(|name| (layer, name)));
+        known.extend(layer.file.params.iter().flatten().map(|(name, _)| &name.value));
+    }
+    strays
 }
 
 impl<'l> Declared<'l> {
@@ -199,7 +205,9 @@ pub(super) struct Binding<'l> {
 impl<'l> Binding<'l> {
     pub fn new(layers: &'l [Layer], arguments: &'l [(String, String)]) -> Result<Self, Problem> {
         let declared = declared(layers)?;
-        let (mut given, mut unknown) = (BTreeMap::<_, Vec<_>>::new(), Vec::new());
+        let strays = strays(layers);
+        let mut unknown: Vec<_> = strays.iter().map(|(_, name)| name.value.as_str()).collect();
+        let mut given = BTreeMap::<_, Vec<_>>::new();
         for (key, value) in arguments {
             match declared.keys().find(|name| variable(name) == variable(key)) {
                 Some(name) => given.entry(name.clone()).or_default().push(value.as_str()),
@@ -212,7 +220,7 @@ impl<'l> Binding<'l> {
         let missing: Vec<_> = missing.map(|(name, _)| name.as_str()).collect();
         if !unknown.is_empty() || !missing.is_empty() {
             let problem = mismatch(&unknown, &missing, &declared);
-            let place = missing.first().map(|name| declared[*name].at);
+            let place = strays.first().copied().or(missing.first().map(|name| declared[*name].at));
             return Err(place.into_iter().fold(problem, |problem, (layer, name)| layer.blame(name.position)(problem)));
         }
         let names: Vec<_> = declared.keys().cloned().collect();

@@ -39,6 +39,7 @@ pub(super) struct JobFile {
     /// Values for the parameters of what it extends.
     pub with: IndexMap<Text, Literal>,
     /// Parameters, which make this file a template. Use one as {{ name }}.
+    #[schemars(with = "Option<IndexMap<String, Option<ParamEntry>>>")]
     pub params: Option<IndexMap<Text, ParamEntry>>,
     /// What is wanted. Required, here or in what the job extends.
     pub objective: Option<Text>,

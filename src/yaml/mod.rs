@@ -57,7 +57,7 @@ pub(crate) fn decode(path: &Path, bytes: &[u8]) -> Result<String, Problem> {
         let line = text.lines().position(|line| line.contains('\u{fffd}')).unwrap_or(0) + 1;
         return Err(Problem::at(path, &text, line, "this is not UTF-8 text").help("save the file as UTF-8"));
     }
-    Ok(text.replace("\r\n", "\n"))
+    Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
 }
 
 /// A YAML text, kept so that a fault found later can still be shown at its line.
@@ -76,8 +76,9 @@ impl Document {
         within(&self.path, self.text.len(), LARGEST)?;
         let root = tree::parse(&self.text).map_err(|error| self.malformed(&error))?;
         typed::read(&root).map_err(|fault| {
-            let problem = self.problem(fault.position.unwrap_or_default(), fault.message);
-            fault.help.into_iter().fold(problem, Problem::help)
+            let line = self.line(fault.position.unwrap_or_default());
+            let help = self.pasted(line).map(String::from).or(fault.help);
+            help.into_iter().fold(Problem::at(&self.path, &self.text, line, fault.message), Problem::help)
         })
     }
 
@@ -90,11 +91,22 @@ impl Document {
         Problem::at(&self.path, &self.text, self.line(position), message)
     }
 
+    /// The fix, if `line` or one just before it shows a trace of copying from a page or a chat.
+    fn pasted(&self, line: usize) -> Option<&'static str> {
+        self.text.lines().take(line).skip(line.saturating_sub(2)).find_map(|text| match text {
+            _ if text.starts_with("```") => Some("remove the lines of backticks around the YAML"),
+            _ if text.contains(":\u{a0}") || text.contains("-\u{a0}") => {
+                Some("replace the no-break space with a plain one")
+            }
+            _ => None,
+        })
+    }
+
     fn malformed(&self, error: &tree::Error) -> Problem {
         let problem = Problem::at(&self.path, &self.text, error.line, &error.message);
         let line = self.text.lines().nth(error.line.saturating_sub(1)).unwrap_or_default();
         let indentation = &line[..line.len() - line.trim_start().len()];
-        problem.help(match error.help {
+        problem.help(match self.pasted(error.line).or(error.help) {
             Some(help) => help,
             None if indentation.contains(|space| space != ' ') => "indent with plain spaces only",
             None if error.message.contains("escape") => "put text that has a backslash in 'single quotes'",

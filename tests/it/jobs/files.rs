@@ -41,6 +41,8 @@ fn each_mistake_is_refused_at_its_line() {
         ("constraints: {{ x }}", 2, "in quotes"),
         ("objective: Again.", 2, "given twice"),
         ("limits:\n\tcost: 2", 3, "plain spaces"),
+        ("name:\u{a0}x\nskills: []", 3, "no-break space"),
+        ("```", 2, "backticks"),
         ("limits: {cost: lots}", 2, "dollars"),
         ("limits: {parallel: 0}", 2, "above zero"),
         ("limits: 5", 2, "expected keys with values"),

@@ -38,7 +38,7 @@ fn check(kind: &str, sample: &str) -> Result<(), String> {
     let project = Project::new().file("job.yaml", "objective: Something.");
     let ran = match kind {
         "" => return check_job(&project, sample),
-        "workflow" => {
+        "workflow" | "cases" => {
             return nac::yaml::parse::<Value>(Path::new("sample"), sample).map(drop).map_err(|fault| fault.to_string());
         }
         "config" => project.config(sample).nac("template ls"),
