@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use futures::{Stream, StreamExt};
+use nac::session::Event;
 use nac::text::inert;
 use nac::{Outcome, Run};
 use tokio::signal::unix::{SignalKind, signal};
@@ -33,7 +34,9 @@ pub async fn attend(run: &Run, json: bool, mut watching: Option<&mut Watching>) 
                 let Some(records) = records else { break };
                 for record in records.into_iter().flatten() {
                     view.apply(&record);
-                    lasting.extend(lines::line(&record, detail));
+                    // A watch has listed the changes already.
+                    let told = watching.is_some() && matches!(record.event, Event::JobLoaded { .. });
+                    lasting.extend(lines::line(&record, detail).filter(|_| !told));
                     if json {
                         print::json(&record);
                     }

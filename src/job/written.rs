@@ -25,6 +25,9 @@ impl<T> Default for Many<T> {
 /// How the schema describes a switch or a number, which may also be spelled as text.
 type Or<T> = Option<Shape<T, String>>;
 
+/// Names, or names with descriptions.
+type Targets = Shape<Many<Text>, IndexMap<Text, Option<Text>>>;
+
 /// A job for nac: what is wanted, and how to tell that it is done.
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -70,7 +73,7 @@ pub(super) struct JobFile {
     #[schemars(with = "Or<bool>")]
     pub worktree: Option<Text>,
     /// Where workers run: `local` or a target in the user's config, a list of them, or a map to what each is good for.
-    pub runs_on: Option<Shape<Many<Text>, IndexMap<Text, Option<Text>>>>,
+    pub runs_on: Option<Targets>,
 }
 
 /// What `.nac/policy.yaml` may hold.
