@@ -17,5 +17,7 @@ mod mock;
 mod models;
 mod providers;
 mod sessions;
+mod remote;
 mod support;
 mod wire_formats;
+mod workspace;

@@ -222,7 +222,9 @@ impl Server {
             }
             Request::Grep(search) => done(search::grep(place, &search, &asked)?),
             Request::Scan(scan) => {
-                done(lock(&self.scanner).scan(scan).map_err(|error| place.failure("scan", ".", &error))?)
+                let unusable =
+                    |error| Error::Failed(format!("cannot use the workspace {}: {error}", place.workspace.display()));
+                done(lock(&self.scanner).scan(scan).map_err(unusable)?)
             }
             Request::Ping => done(()),
             Request::Fetch(names) => with_body(snapshot::fetch(&place.workspace, &names)),

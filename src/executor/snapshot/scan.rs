@@ -171,7 +171,7 @@ impl Walk<'_> {
         }
         if self.known.len() > MOST_FILES {
             let fix = "list the folders that the job does not change in .gitignore";
-            return Err(io::Error::other(format!("the workspace has more than {MOST_FILES} files; {fix}")));
+            return Err(io::Error::other(format!("it has more than {MOST_FILES} files; {fix}")));
         }
         Ok(())
     }
