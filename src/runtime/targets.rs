@@ -4,30 +4,12 @@ use std::path::Path;
 
 use indexmap::IndexMap;
 
-use super::{Error, Runtime};
-use crate::executor::{self, Command, Launcher, Target};
+use super::Runtime;
+use crate::executor::Target;
 use crate::job::Job;
 use crate::problem::Problem;
 
 impl Runtime {
-    /// Starts an executor on the target `name` as a job would, and runs a command there. Returns the target's system,
-    /// host name and processor.
-    pub async fn try_target(&self, name: &str) -> Result<String, Error> {
-        let (given, job) = (&self.0.given, Job::default());
-        let launcher =
-            Launcher::new(given.program.clone(), self.target(&job, name)?, self.policy(&job, self.workspace()));
-        let executor = launcher.read_only().executor("doctor", None);
-        let output = executor.exec(Command::argv(["uname", "-snm"]).merged()).await;
-        executor.close().await;
-        let (code, said) =
-            output.map(|output| (output.code, String::from_utf8_lossy(&output.stdout).trim().to_owned()))?;
-        if code == Some(0) {
-            Ok(said)
-        } else {
-            Err(executor::Error::Failed(format!("`uname` failed there: {said}")).into())
-        }
-    }
-
     /// The targets of `job` by name, the default first. They all work on the same files.
     pub(super) fn targets(&self, job: &Job) -> Result<IndexMap<String, Target>, Problem> {
         let named = job.runs_on.iter().map(|place| Ok((place.target.clone(), self.target(job, &place.target)?)));

@@ -128,6 +128,7 @@ acceptance: [{run: sh check}, {lua: far}]";
     for (path, text) in [("check", "grep two src/new\n"), ("old", "old\n"), ("AGENTS.md", "Mind the far side.\n")] {
         site.write(path, text);
     }
+    site.project.nac("doctor --on there").exits(0).says(site.far.to_str().unwrap());
     site.project.run().exits(0).says("Accepted").says("Mind the far side").says("put back: check");
 
     let results = site.results();
@@ -187,6 +188,7 @@ fn missing_workspace(kind: Kind) {
     fs::rename(&site.far, site.project.outside("moved")).unwrap();
     fs::remove_file(site.project.outside("moved/ready")).unwrap();
     run.wait().exits(1).says("could not run");
+    fs::create_dir(&site.far).unwrap();
     has(site.project.entries("t2")[0]["reason"].as_str().unwrap(), "cannot use the workspace");
     site.assert_nothing_is_left();
 }

@@ -199,8 +199,11 @@ impl Server {
         let server = self.clone();
         let work = move || {
             let answer = catch_unwind(AssertUnwindSafe(|| server.answer(request, Asked { id, body, cancelled })));
-            lock(&server.cancels).remove(&id);
-            server.reply(id, answer.unwrap_or_else(|_| Err(Error::Failed("the executor hit a bug in nac".into()))));
+            // Nobody reads the answer to a cancelled request, and podman ends a container whose output nobody reads.
+            let wanted = lock(&server.cancels).remove(&id).is_some();
+            if wanted {
+                server.reply(id, answer.unwrap_or_else(|_| Err(Error::Failed("the executor hit a bug in nac".into()))));
+            }
         };
         thread::Builder::new().spawn(work).map(drop)
     }

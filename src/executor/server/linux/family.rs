@@ -37,6 +37,7 @@ impl Family {
     /// Makes this process the parent of all its orphaned descendants.
     pub fn adopt() -> io::Result<Self> {
         rustix::process::set_child_subreaper(Some(getpid()))?;
+        // Slurm can lose track of a process with a space in its name.
         rustix::thread::set_name(c"nac-executor")?;
         Ok(Self { adopts: true, commands: Mutex::default() })
     }
