@@ -19,12 +19,11 @@ daemons=()
 
 clean_up() {
     set +e
-    [ -s "$lab/ctld.pid" ] && timeout 10 scancel --user=root
+    [ -s "$lab/ctld.pid" ] && timeout 10 scancel --user=root && await is_idle
     podman rm --all --force --time 0 >/dev/null
-    # The suite restarts nodes, so theirs are read from their files.
-    kill "${daemons[@]}" $(cat "$lab"/n?.pid) 2>/dev/null
-    wait
-    umount "$lab/images/overlay" 2>/dev/null
+    # A test that failed may have left a node stopped, or busy with a job that will not end.
+    kill -KILL "${daemons[@]}"
+    wait 2>/dev/null
     rm -rf "$lab"
 }
 trap clean_up EXIT
@@ -42,6 +41,10 @@ await() {
     echo "gave up waiting for: $*" >&2
     cat "$lab/daemons.log" >&2
     return 1
+}
+
+is_idle() {
+    [ -z "$(squeue --noheader)" ]
 }
 
 # Four free ports, below those that the kernel hands out.

@@ -7,7 +7,7 @@ use std::process::Command;
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
-use crate::support::{Project, Ran, Running, eventually, has, lacks};
+use crate::support::{CHECKOUT, NAC, Project, Ran, Running, eventually, has, lacks};
 use crate::workspace::{JOB, files, replies, sh, shell};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -270,7 +270,7 @@ fn another_platform_needs_its_own_nac_of_the_same_version() {
     site.project.run().exits(4).says("install a static build of nac").says("for Plan9 mips");
     sh(&site.project, "cd ../bin; echo 'echo nac executor speaks 0.0.0' >nac; chmod +x nac");
     site.project.run().exits(4).says("it is nac 0.0.0");
-    sh(&site.project, &format!("ln -sf {} ../bin/nac", crate::support::NAC));
+    sh(&site.project, &format!("ln -sf '{NAC}' ../bin/nac"));
     site.project.run().exits(0);
 }
 
@@ -321,6 +321,7 @@ fn slurm_time_in_the_queue_is_shown_and_does_not_count() {
     let others = fill_the_cluster();
     let run = site.project.spawn("job job.yaml");
     eventually("the job to queue", is_queued);
+    // Longer than the worker may take.
     std::thread::sleep(std::time::Duration::from_secs(6));
     drop(others);
     run.wait().exits(0).says("queued for a Slurm allocation");
@@ -344,15 +345,41 @@ fn slurm_a_queued_job_is_withdrawn_however_nac_ends() {
 
 #[test]
 #[ignore = "needs Slurm"]
-fn slurm_a_stopped_node_or_an_ended_allocation_fails_the_dispatch() {
-    let stop_node = "node=$(squeue --noheader --format=%N); scontrol update NodeName=$node State=DOWN Reason=test";
-    for ending in ["scancel --name=nac:t1", stop_node] {
-        let site = hanging(Kind::Slurm);
-        let run = site.start();
-        ask(ending);
-        run.wait().exits(0);
-        site.assert_first_dispatch_was_lost();
-        ask("scontrol update NodeName=n[1-2] State=RESUME || true");
+fn slurm_an_ended_allocation_fails_the_dispatch() {
+    let site = hanging(Kind::Slurm);
+    let run = site.start();
+    ask("scancel --name=nac:t1");
+    run.wait().exits(0);
+    site.assert_first_dispatch_was_lost();
+    site.assert_nothing_is_left();
+}
+
+#[test]
+#[ignore = "needs Slurm"]
+fn slurm_a_stopped_node_fails_the_dispatch() {
+    let names_its_stepd = "echo $(cut -d' ' -f4 /proc/$PPID/stat) >stepd; mv stepd ready; sleep 1000";
+    let site = Site::new(Kind::Slurm, JOB, &[&[shell(names_its_stepd)], &[shell("touch after")]]);
+    let run = site.start();
+    let node = ask("squeue --noheader --format=%N").trim().to_owned();
+    let daemons = format!("$(cat {}/{node}.pid) {}", lab(), site.read("ready").trim());
+    // The controller would come to this itself, after minutes.
+    ask(&format!("kill -STOP {daemons}; scontrol update NodeName={node} State=DOWN Reason=stopped"));
+    let ran = run.wait();
+    ask(&format!("kill -CONT {daemons}; scontrol update NodeName={node} State=RESUME"));
+    ran.exits(0);
+    site.assert_first_dispatch_was_lost();
+    site.assert_nothing_is_left();
+}
+
+#[test]
+#[ignore = "needs Slurm and sshd"]
+fn the_port_to_rust_example_passes_on_slurm_and_over_ssh() {
+    for kind in [Kind::Slurm, Kind::Ssh] {
+        let site = Site::new(kind, JOB, &[]);
+        sh(&site.project, &format!("cp -r '{CHECKOUT}/examples' '{}'", site.far.display()));
+        let model = format!("'replay/{CHECKOUT}/examples/port-to-rust/replies.yaml'");
+        site.project.nac(&format!("job port-to-rust --on there --model {model}")).exits(0).says("Accepted");
+        assert!(site.far.join("rust-port/src/main.rs").exists());
         site.assert_nothing_is_left();
     }
 }
