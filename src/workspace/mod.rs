@@ -175,6 +175,14 @@ impl Workspace {
 
     /// Takes a checkpoint, in which a file's author is the `known` one or else whoever was active.
     async fn checkpoint_with(&self, recorder: &mut Recorder, known: impl Fn(&Name) -> Option<Author>) -> Result<()> {
+        match self.try_checkpoint(recorder, &known).await {
+            // A connection may have dropped at any time since the last one.
+            Err(Error::Executor(error)) if error.is_lost() => self.try_checkpoint(recorder, known).await,
+            taken => taken,
+        }
+    }
+
+    async fn try_checkpoint(&self, recorder: &mut Recorder, known: impl Fn(&Name) -> Option<Author>) -> Result<()> {
         self.load(recorder, &[]).await?;
         let (start, protect) = (Instant::now(), recorder.protect.clone());
         let files = recorder.scan(&protect).await?;

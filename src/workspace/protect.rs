@@ -18,7 +18,7 @@ pub(crate) struct Restored {
     pub put_back: Vec<String>,
     /// What could not be put back.
     pub stuck: Vec<String>,
-    /// Whether all that was put back is what any run of a test suite leaves: bytecode, or new files that the user ignores.
+    /// Whether all that was put back is what test suites leave: bytecode, or new files that the user ignores.
     pub only_by_products: bool,
 }
 

@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use super::Result;
 use super::history::{Author, Checkpoint, Edit, History};
 use super::store::{Blobs, Import, Store};
-use crate::executor::snapshot::{Kind, Name, Patterns, Scan, Scanned, Seen, Version};
-use crate::executor::{self, Executor};
+use crate::executor::Executor;
+use crate::executor::snapshot::{Kind, Name, Patterns, Scan, Seen, Version};
 
 /// About how many bytes one request fetches.
 const LOAD: u64 = 4 << 20;
@@ -47,7 +47,11 @@ impl Recorder {
         Self { store, executor, history, protect, left_out, ignored, in_step: false, primed: false }
     }
 
+    /// Reads the history afresh, and replaces the executor if it was lost.
     pub async fn read(&mut self) -> Result<()> {
+        if self.executor.lost().is_some() {
+            self.executor = self.executor.launcher().executor("checkpoints", None);
+        }
         self.history = self.store.history().await?;
         (self.in_step, self.primed) = (true, false);
         Ok(())
@@ -56,23 +60,12 @@ impl Recorder {
     /// The files that differ from the last checkpoint, with `protect` protected. [`Self::record`] must follow.
     pub async fn scan(&mut self, protect: &[String]) -> Result<Vec<Seen>> {
         self.in_step = false;
-        let mut scanned = match self.ask(protect).await {
-            // A connection may have dropped at any time since the last scan.
-            Err(error) if error.is_lost() => {
-                (self.executor, self.primed) = (self.executor.launcher().executor("checkpoints", None), false);
-                self.ask(protect).await?
-            }
-            scanned => scanned?,
-        };
+        let known = (!self.primed).then(|| self.history.head.keys().cloned().collect());
+        let mut scanned = self.executor.scan(Scan { protect: protect.into(), known }).await?;
         scanned.files.retain(|seen| self.history.head.get(&seen.name) != seen.version.as_ref());
         self.ignored.extend(scanned.files.iter().filter(|seen| seen.ignored).map(|seen| seen.name.clone()));
         (self.left_out, self.primed) = (scanned.left_out, true);
         Ok(scanned.files)
-    }
-
-    async fn ask(&self, protect: &[String]) -> std::result::Result<Scanned, executor::Error> {
-        let known = (!self.primed).then(|| self.history.head.keys().cloned().collect());
-        self.executor.scan(Scan { protect: protect.into(), known }).await
     }
 
     /// Stores what a scan found, as a checkpoint for each author.

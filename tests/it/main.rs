@@ -4,6 +4,7 @@ mod budget;
 mod bundled;
 mod circles;
 mod dashboard;
+mod circles;
 mod embedding;
 mod engine;
 mod executor;

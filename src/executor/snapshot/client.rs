@@ -25,6 +25,6 @@ impl Executor {
     /// Replaces the file `name`, or with no `version` removes it.
     pub(crate) async fn put(&self, name: &Name, version: Option<(Kind, &[u8])>) -> Result<(), Error> {
         let (kind, content) = version.unzip();
-        Ok(self.call(Request::Put(name.clone(), kind), content.unwrap_or_default()).await?.0)
+        self.call::<()>(Request::Put(name.clone(), kind), content.unwrap_or_default()).await.map(drop)
     }
 }
