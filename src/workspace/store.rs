@@ -67,6 +67,8 @@ impl Store {
     fn start(&self, args: &[&str]) -> Result<(Child, ChildStdin)> {
         let mut git = git();
         git.env_clear().env("GIT_CONFIG_NOSYSTEM", "1").env("GIT_DIR", ".").current_dir(&self.folder);
+        // Or glibc would hand zlib's buffers back to the kernel after each file, which takes longer than all the rest.
+        git.env("MALLOC_TOP_PAD_", "4000000");
         let mut child = git.args(args).spawn().map_err(Error::NoGit)?;
         let input = child.stdin.take().expect("git's input is a pipe");
         Ok((child, input))
@@ -108,7 +110,8 @@ impl Store {
         }
         // A git that was killed may have left its lock, and the session's own lock rules out any other writer.
         let _ = std::fs::remove_file(self.folder.join(format!("{BRANCH}.lock")));
-        let (child, input) = self.start(&["fast-import", "--quiet", "--done"])?;
+        // Deltas between unrelated files are not worth looking for.
+        let (child, input) = self.start(&["fast-import", "--quiet", "--done", "--depth=0"])?;
         Ok(Import { child, input, continues })
     }
 
