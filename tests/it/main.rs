@@ -3,7 +3,6 @@
 mod budget;
 mod bundled;
 mod circles;
-mod circles;
 mod dashboard;
 mod embedding;
 mod engine;
