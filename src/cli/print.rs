@@ -8,9 +8,9 @@ use nac::outcome::{Status, Verdict};
 use nac::session::Progress;
 use nac::text::inert;
 use nac::thread::Ending;
+use rustix::event::{PollFd, PollFlags, poll};
+use rustix::io::retry_on_intr;
 use serde::Serialize;
-use tokio::io::Interest;
-use tokio::io::unix::AsyncFd;
 
 pub const PLAIN: Style = Style::new();
 pub const BOLD: Style = Style::new().bold();
@@ -56,11 +56,9 @@ pub fn json(value: &impl Serialize) -> bool {
 
 /// Waits until nobody reads standard output any more, as after `| head`.
 pub async fn unread() {
-    match AsyncFd::with_interest(std::io::stdout(), Interest::ERROR) {
-        Ok(pipe) => drop(pipe.ready(Interest::ERROR).await),
-        // A file cannot be watched, and has no reader to lose.
-        Err(_) => std::future::pending().await,
-    }
+    // Asked for no event, `poll` reports only errors and hangups.
+    let watch = || retry_on_intr(|| poll(&mut [PollFd::new(&std::io::stdout(), PollFlags::empty())], None));
+    let _ = tokio::task::spawn_blocking(watch).await;
 }
 
 /// Each line of `text` behind `margin`.

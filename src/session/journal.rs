@@ -126,9 +126,9 @@ pub(super) struct Journal {
     file: Arc<File>,
     /// Where it ended when it was opened.
     pub opened_at: Position,
-    end: Mutex<Position>,
+    end: Arc<Mutex<Position>>,
     /// How many records are known to be on disk.
-    synced: tokio::sync::Mutex<usize>,
+    synced: Arc<tokio::sync::Mutex<usize>>,
 }
 
 impl Journal {
@@ -144,8 +144,8 @@ impl Journal {
             path,
             file: Arc::new(file),
             opened_at: reader.position,
-            end: reader.position.into(),
-            synced: 0.into(),
+            end: Arc::new(reader.position.into()),
+            synced: Arc::default(),
         })
     }
 
@@ -164,13 +164,18 @@ impl Journal {
 
     /// Returns once all lines appended so far are on disk. Callers that overlap share one fsync.
     pub async fn sync(&self) -> Result<(), Error> {
-        let needed = self.end().records;
-        let mut synced = self.synced.lock().await;
-        if *synced < needed {
-            let (file, covered) = (self.file.clone(), self.end().records);
-            tokio::task::spawn_blocking(move || file.sync_data()).await.at(&self.path)?.at(&self.path)?;
-            *synced = covered;
-        }
-        Ok(())
+        let (needed, file, end, synced) =
+            (self.end().records, self.file.clone(), self.end.clone(), self.synced.clone());
+        // In a task of its own, since a caller that is abandoned but not dropped, as in Lua, would keep the lock.
+        let task = tokio::spawn(async move {
+            let mut synced = synced.lock().await;
+            if *synced < needed {
+                let covered = end.lock().records;
+                tokio::task::spawn_blocking(move || file.sync_data()).await??;
+                *synced = covered;
+            }
+            std::io::Result::Ok(())
+        });
+        task.await.at(&self.path)?.at(&self.path)
     }
 }

@@ -18,7 +18,18 @@ const CACHE_BYTES: u64 = 8 << 20;
 #[derive(Clone)]
 pub(super) struct Store {
     path: PathBuf,
-    db: Arc<OnceLock<Result<sled::Db, Error>>>,
+    db: Arc<Db>,
+}
+
+/// A sled, once it is open. Dropping one flushes it, which nobody needs and which on a full disk may never return.
+#[derive(Default)]
+struct Db(OnceLock<Result<sled::Db, Error>>);
+
+impl Drop for Db {
+    fn drop(&mut self) {
+        let db = self.0.take();
+        let _ = std::thread::Builder::new().spawn(move || drop(db));
+    }
 }
 
 impl Store {
@@ -71,7 +82,7 @@ impl Store {
             self.remove();
             sled::Config::new().path(&self.path).cache_capacity(CACHE_BYTES).flush_every_ms(None).open().at(&self.path)
         };
-        self.db.get_or_init(open).as_ref().map_err(Error::clone)
+        self.db.0.get_or_init(open).as_ref().map_err(Error::clone)
     }
 }
 

@@ -106,6 +106,27 @@ fn a_session_that_died_before_it_began_is_passed_over_and_can_be_removed() {
     }
 }
 
+/// Runs `nac` so that no file can grow past `kilobytes`.
+#[track_caller]
+fn runs_out_of_room(project: &Project, kilobytes: u32, words: &str) {
+    let mut bash = project.program("bash");
+    bash.args(["-c", &format!("ulimit -f {kilobytes}; exec \"$0\" {words}"), NAC]);
+    Running::start(bash).wait().exits(4).says("check that the disk has room");
+    assert_eq!(project.processes(), [""; 0]);
+}
+
+#[test]
+fn a_disk_that_fills_under_sled_stops_the_run_too() {
+    let script = "nac.check('fill', function()
+      for i = 1, 700 do nac.state.set('k' .. i % 12, string.rep('x', 2000) .. i) end
+      return true
+    end)";
+    let project =
+        Project::replaying("objective: x\nscripts: [./s.lua]\nacceptance: [{lua: fill}]", DONE).file("s.lua", script);
+    runs_out_of_room(&project, 1200, "job job.yaml");
+    project.nac("resume").exits(0);
+}
+
 #[test]
 fn a_full_disk_stops_the_run_with_the_cause_and_loses_nothing() {
     let mock = Mock::start(Format::Chat, |seen| {
@@ -117,12 +138,8 @@ fn a_full_disk_stops_the_run_with_the_cause_and_loses_nothing() {
         })
     });
     let project = Project::served(JOB, &mock);
-    // No file can grow past the limit, which is in kilobytes.
     for (limit, command) in [(20, "job job.yaml"), (20, "resume"), (40, "resume")] {
-        let mut bash = project.program("bash");
-        bash.args(["-c", &format!("ulimit -f {limit}; exec \"$0\" {command}"), NAC]);
-        Running::start(bash).wait().exits(4).says("check that the disk has room");
-        assert_eq!(project.processes(), [""; 0]);
+        runs_out_of_room(&project, limit, command);
     }
     let committed = project.nac("episodes --json").json();
     assert!(committed.as_array().unwrap().iter().filter(|entry| entry["ending"] == "finished").count() >= 2);

@@ -85,7 +85,8 @@ impl Trial {
         let steer = format!("steer '{message}' {}", thread.map(|name| format!("-t {name}")).unwrap_or_default());
         let steering = (!self.journal.is_empty()).then(|| self.project.spawn(&steer));
         if random.u8(..3) == 0 {
-            std::thread::sleep(start_up.mul_f64(random.f64()));
+            // Squared, since the first moments are the shortest and the most delicate.
+            std::thread::sleep(start_up.mul_f64(random.f64().powi(2)));
         } else {
             let (wanted, deadline) = (random.usize(1..70), Instant::now() + Duration::from_secs(180));
             let is_time = |printed: String| printed.lines().count() >= wanted || printed.contains("\"run_ended\"");
