@@ -188,6 +188,9 @@ pub enum ModelError {
         /// Whether the provider had begun to answer, and so may charge for the attempt.
         began: bool,
     },
+    /// No connection could be made. It is tried again, though not for long at an address that has never answered.
+    #[error("{0}")]
+    Unreachable(String),
     /// Too many requests: all callers of this provider slow down, then try again.
     #[error("{message}")]
     RateLimited {
@@ -210,4 +213,14 @@ pub enum ModelError {
     /// No request can work until the user acts: a bad key, an exhausted quota, an unknown model. It stops the run.
     #[error("{0}")]
     Fatal(String),
+}
+
+impl ModelError {
+    /// How long the provider asked to wait.
+    pub fn retry_after(&self) -> Option<Duration> {
+        match self {
+            Self::Transient { retry_after, .. } | Self::RateLimited { retry_after, .. } => *retry_after,
+            _ => None,
+        }
+    }
 }

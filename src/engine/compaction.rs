@@ -12,58 +12,75 @@ use super::{Halt, planning};
 use crate::message::{Message, ToolSpec};
 use crate::model::Speaker;
 use crate::plugin::Role;
-use crate::session::{Delivered, Event};
+use crate::session::{Delivered, Event, Recap};
 use crate::text;
 
 /// The share of the window for the summary, and for the list of threads. The latest results get three times that.
 const PART: u64 = 12;
-const LOST: &str = "There is no summary. Use `threads` and `thread_read` to see where things stand.";
+const LOST: &str = "I have no summary. `threads` and `thread_read` will show where things stand.";
 
-/// A new context. `summary` stands for what came before, and `latest` is what the orchestrator has yet to read.
-pub(super) async fn open(seat: &Seat, tools: Vec<ToolSpec>, summary: &str, latest: &str) -> Result<Conversation, Halt> {
+/// What a new context begins with, beside the job.
+pub(super) enum Since<'a> {
+    /// The start: how the criteria stand.
+    Baseline(&'a str),
+    Compaction(Recap),
+}
+
+/// A new context, in which each part is cut to its share of the window.
+pub(super) async fn open(seat: &Seat, tools: Vec<ToolSpec>, since: Since<'_>) -> Result<Conversation, Halt> {
     let engine = &seat.desk.engine;
     let setup = engine.setup();
     let system = setup.prompt(Role::Orchestrator, &[], &seat.host).await?;
-    let mut conversation =
-        Conversation::new(&seat.desk, &setup.cast.orchestrator, Speaker::Orchestrator, &system, tools);
+    let model = &setup.cast.orchestrator;
+    let mut conversation = Conversation::new(&seat.desk, model, Speaker::Orchestrator, &system, tools);
     let part = part(&conversation);
+    let fit = |text: &str, parts: usize| text::shorten(text, parts * part).into_owned();
+    let (baseline, recap) = match since {
+        Since::Baseline(results) => (fit(results, 3), None),
+        Since::Compaction(Recap { summary, latest }) => {
+            (String::new(), Some(Recap { summary: fit(&summary, 1), latest: fit(&latest, 3) }))
+        }
+    };
     let (values, delivered) = {
         let state = engine.owner.state();
         let values = context! {
             messages => Serde(&state.messages), plan => &state.plan, threads => planning::list(&state, part),
             skills => Serde(setup.skills.all().collect::<Vec<_>>()), tools => text::list(&setup.custom_tools(), 40),
-            summary => &*text::shorten(summary, part), latest => &*text::shorten(latest, 3 * part),
+            baseline, compacted => recap.is_some(),
         };
         (values, Delivered { messages: state.messages.len(), ..state.delivered })
     };
     let opening = setup.prompts.render("opening.md", values)?;
-    conversation.push(Message::user(&opening));
-    engine.owner.record(Event::ContextOpened { system, opening, delivered });
+    for message in Recap::history(&opening, recap.as_ref()) {
+        conversation.push(message);
+    }
+    engine.owner.record(Event::ContextOpened { system, opening, recap, delivered });
     Ok(conversation)
 }
 
 /// Replaces `old` with a new context, in which its last exchange stands whole and the rest as a summary.
 pub(super) async fn compact(seat: &Seat, tools: Vec<ToolSpec>, old: &mut Conversation) -> Result<Conversation, Halt> {
     let engine = &seat.desk.engine;
-    if !old.has_begun() {
+    if !engine.owner.state().has_replied {
         // Even the opening is too long. The window is known better now, so each part of it will be smaller.
-        let summary = if engine.owner.state().threads.is_empty() { "" } else { LOST };
-        return open(seat, tools, summary, "").await;
+        let recap = engine.owner.state().recap.clone();
+        return open(seat, tools, recap.map_or(Since::Baseline(""), Since::Compaction)).await;
     }
     let mut latest: Vec<String> = old.retract().into_iter().flat_map(texts).collect();
     let part = part(old);
     text::share(latest.iter_mut().collect(), 3 * part - 100, "Shortened: `thread_read` gives the rest.");
     // What is left was accepted as a request before, so it fits, and the provider has it cached.
     old.speaker = Speaker::Compaction;
-    old.push(Message::user(
-        engine.setup().prompts.render("compaction.md", context! { words => (part / 8).min(1500) })?,
-    ));
+    let request = engine.setup().prompts.render("compaction.md", context! { words => (part / 8).min(1500) })?;
+    old.push(Message::user(request));
     let summary = match old.call().await {
         Ok(response) => response.reply.text,
         Err(halt) if halt.ends_run() => return Err(halt),
         Err(_) => String::new(),
     };
-    open(seat, tools, if summary.trim().is_empty() { LOST } else { &summary }, &latest.join("\n\n")).await
+    let summary = if summary.trim().is_empty() { LOST } else { summary.trim() }.into();
+    let latest = format!("Go on with the job. This came since:\n\n{}", latest.join("\n\n"));
+    open(seat, tools, Since::Compaction(Recap { summary, latest })).await
 }
 
 fn part(conversation: &Conversation) -> usize {

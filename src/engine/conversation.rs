@@ -158,6 +158,8 @@ impl Conversation {
     pub async fn call(&mut self) -> Result<Response, Halt> {
         let (desk, model) = (self.desk.clone(), self.model.clone());
         let (pacing, provider, mut retries) = (&desk.engine.pacing, model.info().provider(), Retries::default());
+        // The user is most likely still there, and an address that is wrong should not keep them waiting.
+        let is_first_call = || desk.engine.owner.state().summary.spent.usage.total() == 0;
         loop {
             while let Some(wait) = pacing.wait(provider) {
                 desk.waiting(&format!("for {provider}'s rate limit"), tokio::time::sleep(wait)).await;
@@ -168,8 +170,12 @@ impl Conversation {
                 Err(ModelError::RateLimited { message, retry_after }) => {
                     pacing.hold(provider, retries.next(&message, retry_after, began.elapsed())?);
                 }
-                Err(ModelError::Transient { message, retry_after, .. }) => {
-                    let wait = retries.next(&message, retry_after, began.elapsed())?;
+                Err(ModelError::Unreachable(message)) if retries.outlast_a_start() && is_first_call() => {
+                    return Err(Halt::Fatal(format!("{message}; check its address, and that it is running")));
+                }
+                Err(ref error @ (ModelError::Transient { .. } | ModelError::Unreachable(_))) => {
+                    let (message, asked) = (error.to_string(), error.retry_after());
+                    let wait = retries.next(&message, asked, began.elapsed())?;
                     let reason = format!("to retry in {}: {}", text::duration(wait), text::preview(&message, 200));
                     desk.waiting(&reason, tokio::time::sleep(wait)).await;
                 }

@@ -9,10 +9,11 @@ use minijinja::context;
 
 use super::acceptance::{self, Round};
 use super::agent::{self, Acted, Agent};
+use super::compaction::{self, Since};
 use super::conversation::{BYTES_PER_TOKEN, Conversation};
 use super::desk::Seat;
 use super::planning::Planning;
-use super::{Engine, Halt, Setup, compaction};
+use super::{Engine, Halt, Setup};
 use crate::job::Test;
 use crate::message::{Message, ToolCall};
 use crate::model::Speaker;
@@ -65,7 +66,7 @@ pub(super) async fn run(engine: &Arc<Engine>, report: &mut Report) -> Result<End
     let conversation = if history.is_empty() {
         let baseline = acceptance::check(engine, Round::Baseline).await?;
         let baseline = acceptance::describe("The command criteria, run before any work:", &baseline, 3000);
-        compaction::open(&seat, planning.specs(), "", &baseline).await?
+        compaction::open(&seat, planning.specs(), Since::Baseline(&baseline)).await?
     } else {
         let model = &setup.cast.orchestrator;
         let mut conversation = Conversation::new(&seat.desk, model, Speaker::Orchestrator, &system, planning.specs());
@@ -215,7 +216,7 @@ impl Agent for Orchestrator<'_> {
 
     async fn prepare(&mut self) -> Result<(), Halt> {
         self.follow_reload().await?;
-        if self.conversation.room(FULL) == 0 && self.conversation.has_begun() {
+        if self.conversation.room(FULL) == 0 && self.engine.owner.state().has_replied {
             self.compact().await?;
         }
         self.pass_on_news().await

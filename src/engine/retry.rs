@@ -12,6 +12,8 @@ use crate::text;
 
 /// How long one call rides out an outage.
 const PATIENCE: Duration = Duration::from_secs(15 * 60);
+/// How long a server may take to start listening.
+const START: Duration = Duration::from_secs(10);
 /// A stalled attempt can use up that time alone, and is still worth repeating.
 const FEWEST_ATTEMPTS: u32 = 4;
 
@@ -32,6 +34,11 @@ impl Default for Retries {
 }
 
 impl Retries {
+    /// Whether the attempts so far have taken longer than a server takes to start.
+    pub fn outlast_a_start(&self) -> bool {
+        self.lost > START
+    }
+
     /// How long to wait after an attempt that `took` so long to fail with `message`: at least what the provider `asked`.
     pub fn next(&mut self, message: &str, asked: Option<Duration>, took: Duration) -> Result<Duration, Halt> {
         let wait = self.backoff.next().unwrap_or_default().max(asked.unwrap_or_default());

@@ -32,5 +32,6 @@ pub use observer::{Effect, Observer};
 pub use policy::Policy;
 pub use protocol::{Match, State};
 pub use server::enter;
+pub(crate) use server::git_folders;
 pub(crate) use server::process_state;
 pub use target::{Container, Engine, Slurm, Ssh, Target};

@@ -63,6 +63,8 @@ static WINDOW: LazyLock<Regex> = LazyLock::new(|| {
 #[derive(Debug)]
 pub(super) enum Failure {
     Unreachable(String),
+    /// The connection closed before an answer began.
+    Dropped(String),
     /// The certificates or the proxy are at fault, which no retry mends.
     Insecure(String),
     WebPage,
@@ -98,7 +100,10 @@ impl Failure {
     pub fn of_sending(error: &reqwest::Error) -> Self {
         let cause = net::cause(error);
         let tls = ["certificate", "corrupt message"].iter().any(|word| cause.contains(word));
-        if tls || error.is_builder() { Self::Insecure(cause) } else { Self::Unreachable(cause) }
+        if tls || error.is_builder() {
+            return Self::Insecure(cause);
+        }
+        if error.is_connect() { Self::Unreachable(cause) } else { Self::Dropped(cause) }
     }
 
     pub fn explain(self, place: &str, key_variable: &str, secrets: &Secrets) -> ModelError {
@@ -106,7 +111,8 @@ impl Failure {
         let say = |what: &str, advice: &str| format!("{place} {}{advice}", text::preview(&secrets.redact(what), 600));
         let transient = |message, began| ModelError::Transient { message, retry_after: None, began };
         match self {
-            Self::Unreachable(cause) => transient(say(&format!("cannot be reached: {cause}"), ""), false),
+            Self::Unreachable(cause) => ModelError::Unreachable(say(&format!("cannot be reached: {cause}"), "")),
+            Self::Dropped(cause) => transient(say(&format!("did not answer: {cause}"), ""), false),
             Self::Insecure(cause) => ModelError::Fatal(say(
                 &format!("cannot be reached safely: {cause}"),
                 "; check its address, the proxy variables and the system's certificates (SSL_CERT_FILE)",

@@ -8,6 +8,7 @@ mod config;
 mod doctor;
 mod error;
 mod prepare;
+mod repository;
 mod run;
 mod scratch;
 mod start;

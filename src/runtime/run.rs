@@ -8,6 +8,7 @@ use futures::{FutureExt, StreamExt};
 use indexmap::IndexSet;
 
 use super::changes::commit_result;
+use super::repository::Repository;
 use super::start::{Opened, note_job};
 use super::{Error, Runtime};
 use crate::engine::Halt;
@@ -36,7 +37,10 @@ impl Run {
         let (on, of, guard) = (runtime.clone(), opened.clone(), ended.clone().drop_guard());
         let task = tokio::spawn(async move {
             let _ended = guard;
-            conclude(&on, &of, of.engine.run().await).await
+            let repository = Repository::of(&of.site.workspace);
+            let mut outcome = of.engine.run().await;
+            outcome.notes.extend(repository.note());
+            conclude(&on, &of, outcome).await
         });
         let engine = opened.engine.clone();
         let outcome = task.map(move |joined| joined.unwrap_or_else(|error| engine.failure(error.to_string())));

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::job::Job;
-use crate::message::Message;
+use crate::message::{Message, Reply};
 use crate::model::Speaker;
 use crate::outcome::{CheckResult, Outcome};
 use crate::thread::{CommandRun, Dispatch, Entry, Spent};
@@ -79,6 +79,9 @@ pub enum Event {
         system: String,
         /// The first message.
         opening: String,
+        /// After a compaction, the two messages that follow it.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        recap: Option<Recap>,
         /// How much of what the user said and changed it passes on.
         delivered: Delivered,
     },
@@ -244,6 +247,25 @@ impl Event {
             self,
             Self::Steered { .. } | Self::DispatchEnded { .. } | Self::StateSet { .. } | Self::RunEnded { .. }
         )
+    }
+}
+
+/// What stands in for the orchestrator's history after a compaction.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Recap {
+    /// Its own summary of the work so far.
+    pub summary: String,
+    /// What it has yet to read.
+    pub latest: String,
+}
+
+impl Recap {
+    /// The history of a context that has just opened.
+    pub(crate) fn history(opening: &str, recap: Option<&Self>) -> Vec<Message> {
+        let exchange = |Self { summary, latest }: &Self| {
+            [Message::Assistant(Reply { text: summary.clone(), ..Reply::default() }), Message::user(latest)]
+        };
+        std::iter::once(Message::user(opening)).chain(recap.into_iter().flat_map(exchange)).collect()
     }
 }
 

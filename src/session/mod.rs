@@ -20,7 +20,7 @@ use std::time::{Duration, SystemTime};
 
 use error::At;
 pub use error::Error;
-pub use event::{Amount, Delivered, Event, FORMAT, Record, Settings};
+pub use event::{Amount, Delivered, Event, FORMAT, Recap, Record, Settings};
 use futures::Stream;
 pub(crate) use inbox::check_message;
 pub use journal::{Position, Reader};

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 
-use super::{Delivered, Event, Record, Summary};
+use super::{Delivered, Event, Recap, Record, Summary};
 use crate::job::Job;
 use crate::message::Message;
 use crate::model::Speaker;
@@ -20,6 +20,9 @@ pub(crate) struct State {
     /// The orchestrator's system prompt and history since its context last opened.
     pub system: String,
     pub history: Vec<Message>,
+    /// How that context opened, and whether the orchestrator has replied in it since.
+    pub recap: Option<Recap>,
+    pub has_replied: bool,
     pub plan: String,
     /// All that the user said to the orchestrator, and changed in the job.
     pub messages: Vec<String>,
@@ -99,14 +102,16 @@ impl State {
                 }
             }
             Event::Heard { thread, count } => self.steering.entry(thread).or_default().heard = count,
-            Event::ContextOpened { system, opening, delivered } => {
-                (self.system, self.history) = (system, vec![Message::user(opening)]);
+            Event::ContextOpened { system, opening, recap, delivered } => {
+                (self.system, self.history) = (system, Recap::history(&opening, recap.as_ref()));
+                (self.recap, self.has_replied) = (recap, false);
                 self.delivered = delivered;
             }
             Event::Said { message, delivered } => {
                 if matches!(message, Message::Tools { .. }) {
                     self.batch = None;
                 }
+                self.has_replied |= matches!(message, Message::Assistant(_));
                 self.history.push(message);
                 self.delivered = delivered.unwrap_or(self.delivered);
             }

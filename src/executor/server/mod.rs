@@ -27,7 +27,7 @@ use std::thread;
 use std::time::Duration;
 
 pub(crate) use background::state as process_state;
-pub(super) use known::git as git_folders;
+pub(crate) use known::git as git_folders;
 pub(super) use linux::{gaps, own_binary};
 pub(super) use run::ready;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};

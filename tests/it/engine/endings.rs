@@ -97,3 +97,27 @@ async fn a_panic_in_one_worker_fails_only_its_dispatch() {
     assert_eq!(runtime.start(Job::new("Work.")).await.unwrap().outcome().await.status, Status::Finished);
     in_order(&orchestrator(&mock)[1].news(), &["status=\"failed\"", "an index is out of range", "episode of other"]);
 }
+
+#[test]
+fn an_address_that_has_never_answered_is_soon_given_up() {
+    // Bound but not listening, so that the port stays ours and refuses.
+    let socket = tokio::net::TcpSocket::new_v4().unwrap();
+    socket.bind(([127, 0, 0, 1], 0).into()).unwrap();
+    let command = format!("run Work. --model chat/none --base-url http://{}/v1", socket.local_addr().unwrap());
+    Project::new().nac(&command).exits(4).says("cannot be reached").says("check its address");
+}
+
+#[test]
+fn a_git_hook_or_setting_that_a_worker_leaves_behind_is_named() {
+    let leaving = |command: &'static str| {
+        let mock = model(
+            vec![vec![thread("a", &[])]],
+            move |seen| if seen.turn() == 0 { shell(command) } else { brief(seen) },
+        );
+        Project::served(JOB, &mock).run().exits(0)
+    };
+    let ran = leaving("mkdir -p .git/hooks; echo true > .git/hooks/pre-commit; git config core.pager ./mine");
+    ran.says("before you next run git").says("hooks/pre-commit").says("`pager` in config");
+    leaving("git config user.name W; git config user.email w@example.com; git commit --allow-empty -m work")
+        .never_says("Note");
+}

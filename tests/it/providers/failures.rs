@@ -17,7 +17,7 @@ async fn failure(answer: Answer) -> ModelError {
 
 fn kind(error: &ModelError) -> String {
     match error {
-        ModelError::Transient { .. } => "transient".into(),
+        ModelError::Transient { .. } | ModelError::Unreachable(_) => "transient".into(),
         ModelError::RateLimited { .. } => "limited".into(),
         ModelError::Overflow { window, .. } => window.map_or("overflow".into(), |window| format!("overflow {window}")),
         ModelError::Rejected(_) => "rejected".into(),
