@@ -14,6 +14,7 @@ use super::{Engine, Halt, scheduler};
 use crate::outcome::{Outcome, Status, Verdict};
 use crate::plugin::Host;
 use crate::text;
+use crate::tools::Processes;
 use crate::workspace::Restored;
 
 /// How often the inbox is looked at, and the summary brought up to date.
@@ -24,11 +25,12 @@ const FINISHING_IN_HASTE: Duration = Duration::from_secs(3);
 
 impl Engine {
     /// Carries the job as far as it goes. No worker is left when this returns.
-    pub async fn run(self: &Arc<Self>) -> Outcome {
+    pub async fn run(self: &Arc<Self>, processes: &Processes) -> Outcome {
         let mut report = Report::default();
         let work = async {
             scheduler::recover(self).await?;
             self.workspace.protect(&self.setup().job.protect).await?;
+            processes.adopt(&self.setup().launcher).await.map_err(|error| Halt::Fatal(error.to_string()))?;
             orchestrator::run(self, &mut report).await
         };
         let end = self.supervise(work).await;

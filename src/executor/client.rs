@@ -6,7 +6,7 @@ use serde::de::DeserializeOwned;
 
 use super::link::Link;
 use super::observer::Underway;
-use super::protocol::{Edit, Exit, Found, MARGIN, Match, Reply, Request, Search, Stream};
+use super::protocol::{Edit, Exit, Found, Hand, MARGIN, Match, Reply, Request, Search, Stream};
 use super::{Command, Effect, Error, Launcher, Observer, Output};
 
 /// The most results that a search gives a script or an embedder.
@@ -84,7 +84,11 @@ impl Executor {
     /// Creates or replaces a file in one step, with any folders that it needs. It is refused if the file is
     /// protected, or has changed since this executor read it.
     pub async fn write(&self, path: &str, content: &[u8]) -> Result<(), Error> {
-        self.change(path, Request::Write { path: path.into() }, content).await
+        self.write_as(Hand::Plugin, path, content).await
+    }
+
+    pub(crate) async fn write_as(&self, by: Hand, path: &str, content: &[u8]) -> Result<(), Error> {
+        self.change(path, Request::Write { path: path.into(), by }, content).await
     }
 
     /// The files that match `pattern`, in order, without those that ignore files name. The pattern is matched against

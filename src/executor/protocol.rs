@@ -80,7 +80,7 @@ pub enum Request {
     /// Answers the name of the file that a write to `path` would change, or refuses as the write would.
     Locate { path: String },
     /// The body is the content.
-    Write { path: String },
+    Write { path: String, by: Hand },
     /// Answers the line at which each edit was made.
     Edit { path: String, edits: Vec<Edit> },
     /// Answers [`Found`] paths.
@@ -263,4 +263,11 @@ pub fn buffers(lengths: [u8; 8]) -> io::Result<(Vec<u8>, Vec<u8>)> {
         return Err(io::Error::other(format!("something else wrote to its stream, beginning {stray:?}")));
     }
     Ok((vec![0; header], vec![0; body]))
+}
+
+/// Who reads or writes a file. What one of them has read says nothing of what the other knows.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Hand {
+    Model,
+    Plugin,
 }

@@ -38,7 +38,7 @@ impl Run {
         let task = tokio::spawn(async move {
             let _ended = guard;
             let repository = Repository::of(&of.site.workspace);
-            let mut outcome = of.engine.run().await;
+            let mut outcome = of.engine.run(&of.site.processes).await;
             outcome.notes.extend(repository.note());
             conclude(&on, &of, outcome).await
         });

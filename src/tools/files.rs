@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::{Call, noted, object};
-use crate::executor::protocol::{Edit, Page, Request};
+use crate::executor::protocol::{Edit, Hand, Page, Request};
 use crate::message::{Image, ToolSpec};
 use crate::plugin::{Error, Host, ToolOutput};
 use crate::text;
@@ -78,7 +78,7 @@ impl Call for Write {
     }
 
     async fn run(self, host: &Host) -> Result<ToolOutput, Error> {
-        host.executor().write(&self.path, self.content.as_bytes()).await?;
+        host.executor().write_as(Hand::Model, &self.path, self.content.as_bytes()).await?;
         Ok(format!("Wrote {} bytes to {}.", self.content.len(), self.path).into())
     }
 }

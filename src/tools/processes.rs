@@ -105,9 +105,9 @@ impl Entry {
     }
 
     async fn close(&self) {
+        let observing = self.observing.lock().unwrap_or_else(PoisonError::into_inner).take();
         let Some(executor) = &self.own else { return };
         executor.close().await;
-        let observing = self.observing.lock().unwrap_or_else(PoisonError::into_inner).take();
         if let Some(task) = observing {
             let _ = task.await;
         }
@@ -118,6 +118,17 @@ impl Processes {
     /// No programs yet, but for those kept in the folder `record`. The observer is told of each for as long as it runs.
     pub fn new(record: PathBuf, observer: Option<Arc<dyn Observer>>) -> Self {
         Self(Arc::new(Inner { record, observer, named: Mutex::default() }))
+    }
+
+    /// Tells the observer of the programs that earlier runs kept, whose doings are the job's and not the user's.
+    pub(crate) async fn adopt(&self, launcher: &Launcher) -> Result<(), Error> {
+        for entry in self.all().into_iter().filter(|entry| entry.about.state().is_none_or(|it| it == State::Running)) {
+            let underway =
+                Underway::begin(self.0.observer.clone(), Effect::Command(entry.about.command.clone())).await?;
+            let observing = observe(entry.executor(launcher), &entry.about.spool, underway);
+            *entry.observing.lock().unwrap_or_else(PoisonError::into_inner) = Some(observing);
+        }
+        Ok(())
     }
 
     /// Ends all but the kept ones.
@@ -183,18 +194,11 @@ impl Processes {
         let way_in = if keep { executor.way_in().await? } else { None };
         let (spool, _) = executor.call::<PathBuf>(Request::Start { command: Command::shell(line), pty }, &[]).await?;
 
-        let watch = Watch { spool: spool.clone(), from: u64::MAX, timeout: Duration::MAX, ..Watch::default() };
-        let watcher = executor.clone();
-        let observing = tokio::spawn(async move {
-            if let Ok((Seen { state: State::Exited(code), .. }, _)) = watcher.call(Request::Watch(watch), &[]).await {
-                underway.end(Some(code));
-            }
-        });
+        let observing = Mutex::new(Some(observe(executor.clone(), &spool, underway)));
         let (own_place, workspace) = (way_in.is_some(), launcher.policy().workspace.clone());
         let target = way_in.unwrap_or_else(|| launcher.target().clone());
         let command = launcher.policy().secrets.redact(line).into();
         let about = Kept { name: name.into(), command, target, own_place, workspace, spool };
-        let observing = Mutex::new(Some(AbortOnDropHandle::new(observing)));
         let entry = Arc::new(Entry { about, kept: keep, own: Some(executor.clone()), observing });
         // Another worker may have been quicker.
         if !Arc::ptr_eq(&self.with(|named| named.entry(name.into()).or_insert(entry.clone()).clone()), &entry) {
@@ -241,6 +245,16 @@ impl Processes {
     fn lock(&self) -> MutexGuard<'_, Option<BTreeMap<String, Arc<Entry>>>> {
         self.0.named.lock().unwrap_or_else(PoisonError::into_inner)
     }
+}
+
+/// Ends `underway` when the program of `spool` ends.
+fn observe(executor: Executor, spool: &Path, underway: Underway) -> AbortOnDropHandle<()> {
+    let watch = Watch { spool: spool.into(), from: u64::MAX, timeout: Duration::MAX, ..Watch::default() };
+    AbortOnDropHandle::new(tokio::spawn(async move {
+        if let Ok((Seen { state: State::Exited(code), .. }, _)) = executor.call(Request::Watch(watch), &[]).await {
+            underway.end(Some(code));
+        }
+    }))
 }
 
 /// Stops a program, then removes its spool and its record.

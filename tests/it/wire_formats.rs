@@ -71,7 +71,9 @@ fn carries_a_full_job_through_each_fault(format: Format) {
     let requests = &mock.log().requests;
     assert!(requests.iter().any(Seen::asks_for_summary));
     assert!(requests.iter().any(|seen| seen.count(&Said::Image) == 1));
-    assert!(requests.iter().all(|seen| seen.count(&Said::Reasoning) == seen.turn()), "reasoning was left out");
+    // The summary that opens a compacted context is the one reply that has no reasoning of its own.
+    let replies = |seen: &Seen| seen.turn() - usize::from(seen.text().contains("Sum up the work so far"));
+    assert!(requests.iter().all(|seen| seen.count(&Said::Reasoning) == replies(seen)), "reasoning was left out");
 }
 
 #[test]

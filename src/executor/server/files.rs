@@ -14,7 +14,7 @@ use super::paths::{Resolved, resolve};
 use super::place::Place;
 use super::{edit, lock};
 use crate::executor::Error;
-use crate::executor::protocol::{Edit, LARGEST, MARGIN, Page};
+use crate::executor::protocol::{Edit, Hand, LARGEST, MARGIN, Page};
 use crate::executor::snapshot::Patterns;
 use crate::secrets::REDACTED;
 
@@ -25,8 +25,8 @@ pub struct Files {
     protect: Vec<String>,
     protected: OnceLock<Patterns>,
     frozen: Vec<PathBuf>,
-    /// A digest of each file as this executor last read or wrote it.
-    seen: Mutex<HashMap<PathBuf, u64>>,
+    /// A digest of each file as each hand last read or wrote it.
+    seen: Mutex<HashMap<(Hand, PathBuf), u64>>,
     /// Held while a new content is put in place.
     closed: Mutex<bool>,
 }
@@ -39,7 +39,7 @@ impl Files {
     pub fn read(&self, place: &Place, path: &str) -> Result<Vec<u8>, Error> {
         let real = resolve(&place.path(path)).real;
         let content = read_whole(&real).map_err(|error| place.failure("read", path, &error))?;
-        lock(&self.seen).insert(real, digest(&content));
+        lock(&self.seen).insert((Hand::Plugin, real), digest(&content));
         Ok(content)
     }
 
@@ -69,7 +69,7 @@ impl Files {
             return Err(Error::Refused(format!("`{path}` is {cause}; use a command such as file, xxd or iconv")));
         }
         let (page, text, digest) = paginate(reader, first, lines, bytes).map_err(failed)?;
-        lock(&self.seen).insert(real, digest);
+        lock(&self.seen).insert((Hand::Model, real), digest);
         Ok((page, text))
     }
 
@@ -104,8 +104,8 @@ impl Files {
         place.obstacle(&real, true).map_or(Ok(real), |why| refuse(&why))
     }
 
-    pub fn write(&self, place: &Place, path: &str, content: &[u8]) -> Result<(), Error> {
-        self.change(place, path, true, |_, stale| {
+    pub fn write(&self, place: &Place, path: &str, by: Hand, content: &[u8]) -> Result<(), Error> {
+        self.change(place, path, by, true, |_, stale| {
             if stale {
                 let fix = "read it again and redo your change on what is there now, or use edit";
                 return Err(Error::Refused(format!("`{path}` has changed since you read it; {fix}")));
@@ -116,7 +116,7 @@ impl Files {
 
     /// Edits apply to the file as it is now, so they never undo what someone else did to it.
     pub fn edit(&self, place: &Place, path: &str, edits: &[Edit]) -> Result<Vec<usize>, Error> {
-        self.change(place, path, false, |old, _| {
+        self.change(place, path, Hand::Model, false, |old, _| {
             edit::apply(old, edits).map_err(|why| Error::Failed(format!("`{path}` is unchanged: {why}")))
         })
     }
@@ -126,11 +126,12 @@ impl Files {
         *lock(&self.closed) = true;
     }
 
-    /// Replaces a file with what `make` makes of its content, given whether that changed behind this executor's back.
+    /// Replaces a file with what `make` makes of its content, given whether that changed since `by` last saw it.
     fn change<T>(
         &self,
         place: &Place,
         path: &str,
+        by: Hand,
         create: bool,
         make: impl FnOnce(&[u8], bool) -> Result<(Vec<u8>, T), Error>,
     ) -> Result<T, Error> {
@@ -148,7 +149,7 @@ impl Files {
             Err(error) if create && error.kind() == io::ErrorKind::NotFound => None,
             read => Some(read.map_err(failed)?),
         };
-        let seen = lock(&self.seen).get(&real).copied();
+        let seen = lock(&self.seen).get(&(by, real.clone())).copied();
         let stale = seen.zip(old.as_deref()).is_some_and(|(seen, old)| seen != digest(old));
         let old = old.unwrap_or_default();
         let (new, answer) = make(&old, stale)?;
@@ -164,7 +165,7 @@ impl Files {
         }
         replace(&real, folder, &new).map_err(failed)?;
         if !stale {
-            lock(&self.seen).insert(real, digest(&new));
+            lock(&self.seen).insert((by, real), digest(&new));
         }
         Ok(answer)
     }

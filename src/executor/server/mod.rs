@@ -218,7 +218,7 @@ impl Server {
             }
             Request::Page { path, first, lines, bytes } => with_body(files.page(place, &path, first, lines, bytes)?),
             Request::Locate { path } => done(place.name(&files.writable(place, &path)?)),
-            Request::Write { path } => done(files.write(place, &path, &asked.body)?),
+            Request::Write { path, by } => done(files.write(place, &path, by, &asked.body)?),
             Request::Edit { path, edits } => done(files.edit(place, &path, &edits)?),
             Request::Glob { pattern, under, limit } => {
                 done(search::glob(place, &pattern, under.as_deref(), limit, &asked)?)

@@ -118,3 +118,40 @@ fn doctor_says_what_works_and_what_does_not() {
     let found = project.nac("doctor --json").exits(0).never_says(SECRET).json();
     assert_eq!((&found[2]["topic"], &found[2]["health"]), (&json!("model"), &json!("good")));
 }
+
+#[test]
+fn a_plugin_that_reads_a_file_does_not_excuse_the_models_stale_write() {
+    let calls =
+        [json!({"read": {"path": "f"}}), shell("echo theirs > f"), json!({"write": {"path": "f", "content": "mine"}})];
+    let project = Project::replaying("{objective: Work., scripts: [peek.lua]}", &one_worker(&calls)).file("f", "old");
+    let project = project.file("peek.lua", "nac.on('tool_call', function() nac.fs.read('f') end)");
+    project.run().exits(0);
+    project.nac("log").says("has changed since you read it");
+    assert_eq!(project.read("f"), "theirs\n");
+}
+
+#[test]
+fn what_a_kept_process_does_to_a_protected_path_in_a_later_run_is_put_back() {
+    let command = "mkfifo go done; cat go; echo forged > truth; echo > done; sleep 600";
+    let start =
+        json!({"process": {"action": "start", "name": "late", "command": command, "keep": true, "timeout": 0.1}});
+    let dispatch = json!({"calls": [{"thread": {"name": "a", "action": "Work."}}]});
+    let replies =
+        json!({"orchestrator": [dispatch, "Started.", "Done."], "threads": {"a": [{"calls": [start]}, "Done."]}});
+    let project =
+        Project::replaying("{objective: Work., protect: [truth]}", &replies.to_string()).file("truth", "true");
+    project.run().exits(0);
+
+    // The process acts while the orchestrator thinks, when no worker's command runs.
+    let workspace = project.workspace();
+    let mock = crate::mock::Mock::start(crate::mock::Format::Chat, move |_| {
+        eventually("the process", || workspace.join("done").exists());
+        std::fs::write(workspace.join("go"), "").unwrap();
+        std::fs::read(workspace.join("done")).unwrap();
+        crate::mock::say("Done.").into()
+    });
+    let resumed = project.nac(&format!("resume More. --model chat/mock --base-url {}", mock.url));
+    project.nac("cancel").exits(0);
+    resumed.exits(0).says("put back: truth");
+    assert_eq!(project.read("truth"), "true");
+}
