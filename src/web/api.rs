@@ -26,6 +26,9 @@ use crate::face::{Options, Order, Places, Task};
 const SESSION_POLL: Duration = Duration::from_millis(20);
 const LIST_POLL: Duration = Duration::from_millis(500);
 
+/// How long a run that has ended may go on holding its session.
+const LETTING_GO: Duration = Duration::from_secs(30);
+
 type Answer<T = Value> = Result<Json<T>, Refusal>;
 type Body<T> = Result<Json<T>, JsonRejection>;
 
@@ -219,7 +222,12 @@ struct Resume {
 
 async fn resume(State(api): State<Api>, Path(id): Path<String>, body: Body<Resume>) -> Answer {
     let Json(Resume { message, limits, model }) = body?;
-    let task = Task::Resume { session: api.session(&id)?.id().into(), message, limits: Vec::from_iter(limits) };
+    let (session, feed) = (api.session(&id)?, api.feed(&id)?);
+    // A client hears of a run's end a moment before its process lets go of the session.
+    if blocking(move || feed.look(|view| view.outcome.is_some())).await? {
+        let _ = tokio::time::timeout(LETTING_GO, session.stopped()).await;
+    }
+    let task = Task::Resume { session: session.id().into(), message, limits: Vec::from_iter(limits) };
     let order = Order { options: Options { model, ..Options::default() }, task };
     Ok(Json(json!({"session": order.detach(&api.places).await?})))
 }

@@ -138,7 +138,7 @@ scenario("reconnects after a restart, and gives an impostor nothing", WORK, asyn
     heard.push(request.url, ...request.rawHeaders);
     response.writeHead(401, { "Nac-Proof": "0".repeat(64), Connection: "close" }).end();
   });
-  await once(impostor.listen(port, "127.0.0.1"), "request");
+  await once(impostor.listen(port, "127.0.0.1").unref(), "request");
   await sees(".top", "Token not accepted");
   await page.keyboard.press("Enter");
   await sees(".chat .error");

@@ -67,7 +67,7 @@ export function clamped(key, text, content) {
 export function paged(key, items, step, noun = "more") {
   const most = state.choices.get(key) ?? step;
   const left = items.length - most;
-  const label = `Show ${Math.min(step, left)} ${noun}${left > step ? ` of ${left.toLocaleString("en")}` : ""}`;
+  const label = `Show ${Math.min(step, left)} ${noun}${left > step ? ` (${left.toLocaleString("en")} left)` : ""}`;
   const props = { type: "button", onclick: () => choose(key, most + step) };
   return [items.slice(0, most), left > 0 && h("button.more", props, label)];
 }

@@ -51,7 +51,7 @@ export function graph(batch, isRunning) {
         h("span.block", { style: `left:${x}px;width:${width}px` }, width > 90 ? plural(count, "thread") : count),
       ),
       nodes,
-      h("svg.marked.edges", { width, height, "aria-hidden": true }, lines("critical", critical), lines("near", near)),
+      h("svg.marked.edges", { width, height, "aria-hidden": true }, lines("near", near), lines("critical", critical)),
     ),
   );
 }

@@ -83,7 +83,7 @@ function dispatchView(session, batch, detail) {
       h("b", null, `Batch ${batch.number}`),
       h("span.hint", null, dotted(took, costOf(row.spent), traits)),
     ),
-    h("blockquote", null, clamped(`action ${batch.number} ${row.name}`, action, h("p.plain", null, action))),
+    h("blockquote", null, clamped(`action ${batch.number} ${row.name}`, action, h("p.plain", null, withCode(action)))),
     threads.length > 0 &&
       h(
         "p.sources",
