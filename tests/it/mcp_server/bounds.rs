@@ -2,11 +2,12 @@
 
 use std::fs;
 use std::os::unix::fs::symlink;
+use std::time::{Duration, UNIX_EPOCH};
 
 use serde_json::{Value, json};
 
 use super::{Client, connect};
-use crate::support::{Project, has, lacks};
+use crate::support::{Project, eventually, has, lacks};
 
 const DONE: &str = "orchestrator: [Done.]";
 const OUTSIDE: &str = "leads outside the directories that this server was given";
@@ -89,8 +90,12 @@ fn a_job_file_that_a_job_wrote_grants_nothing_until_the_user_saves_it() {
     }
     refuses(&mut client, json!({"job": "reads.yaml"}), OUTSIDE);
     assert_eq!(client.run(json!({"job": "plain.yaml"}))["status"], "finished");
-    project.nac("ls");
-    project.write("wide.yaml", planted);
+    let ended = nac::session::now();
+    eventually("the file system's clock to pass the session's end", || {
+        project.write("wide.yaml", planted);
+        let saved = fs::metadata(project.path("wide.yaml")).unwrap().modified().unwrap();
+        saved > UNIX_EPOCH + Duration::from_millis(ended + 1)
+    });
     assert_eq!(client.run(json!({"job": "wide.yaml"}))["status"], "finished");
 }
 

@@ -10,6 +10,9 @@ use rustix::termios::{LocalModes, tcgetattr};
 use super::*;
 use crate::support::{NAC, Running, has};
 
+/// For `env`. Whoever started the tests may have had them ignore hangups, which nac would inherit.
+const HEEDING_HANGUPS: [&str; 4] = ["--default-signal=HUP", NAC, "job", "job.yaml"];
+
 /// `nac job job.yaml` in the foreground of a terminal.
 struct Terminal {
     pty: Pty,
@@ -24,7 +27,7 @@ impl Terminal {
         rustix::io::ioctl_fionbio(&pty, true).unwrap();
         let model = project.command("");
         let variables = model.get_envs().filter_map(|(name, value)| Some((name, value?)));
-        let command = pty_process::blocking::Command::new(NAC).args(["job", "job.yaml"]).env_clear().envs(variables);
+        let command = pty_process::blocking::Command::new("env").args(HEEDING_HANGUPS).env_clear().envs(variables);
         let nac = command.env("TERM", "xterm").current_dir(project.workspace()).spawn(device).unwrap();
         let mut terminal = Self { pty, nac, shown: vec![] };
         terminal.until("the worker", |_| project.path("begun").exists());
@@ -91,9 +94,8 @@ fn closing_the_terminal_interrupts_the_run_in_good_order() {
 fn each_signal_interrupts_the_run_in_good_order() {
     for signal in [Signal::INT, Signal::TERM, Signal::HUP] {
         let (project, _mock) = held();
-        // Whoever started the tests may have had them ignore hangups, which nac would inherit.
         let mut command = project.program("env");
-        command.args(["--default-signal=HUP", NAC, "job", "job.yaml"]);
+        command.args(HEEDING_HANGUPS);
         let running = Running::start(command);
         project.wait_for("begun");
         running.signal(signal);
