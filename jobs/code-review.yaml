@@ -35,8 +35,8 @@ acceptance:
     lua: well_formed
   - name: findings are real
     prose: >
-      The answer says what was examined, which covers {{ change }}. Each finding says what triggers it and how to fix
-      it, and the code at its place bears it out.
+      The answer says what was examined. Each finding says what triggers it and how to fix it, and the code at its
+      place bears it out.
 
 read_only: true
 scripts: [scripts/code-review.lua]

@@ -4,7 +4,7 @@ description: Work through a list of small changes, each checked on its own.
 
 params:
   items:
-    description: The changes to make; @FILE reads one from each line
+    description: The changes to make; `-p items=@FILE` reads one from each line
     type: list
   test:
     description: The command that runs the project's tests

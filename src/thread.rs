@@ -115,15 +115,31 @@ impl std::fmt::Display for Evidence {
             let files: Vec<_> = self.files.iter().map(FileChange::to_string).collect();
             writeln!(out, "Files changed: {}", text::list(&files, FILES))?;
         }
-        let earlier = self.commands.len().saturating_sub(COMMANDS);
-        if earlier > 0 {
-            writeln!(out, "Ran {earlier} earlier commands")?;
+        // A tool may run dozens of commands, some of them meant to fail, which must not crowd out the worker's own.
+        let groups: Vec<_> = self.commands.chunk_by(|a, b| a.tool.is_some() && a.tool == b.tool).collect();
+        let (earlier, latest) = groups.split_at(groups.len().saturating_sub(COMMANDS));
+        if !earlier.is_empty() {
+            writeln!(out, "Ran {} earlier commands", earlier.iter().map(|group| group.len()).sum::<usize>())?;
         }
-        for run in &self.commands[earlier..] {
-            let end = run.code.map_or("did not end".into(), |code| format!("exit {code}"));
-            writeln!(out, "Ran `{}`: {end}", text::preview(&run.command, 120))?;
+        for group in latest {
+            match group {
+                [CommandRun { tool: Some(tool), .. }, _, _, _, ..] => {
+                    writeln!(out, "The `{tool}` tool ran {} commands", group.len())?;
+                }
+                runs => runs.iter().try_for_each(|run| writeln!(out, "{run}"))?,
+            }
         }
         write!(out, "Took {}, {}", text::duration(self.time()), self.spent)
+    }
+}
+
+impl std::fmt::Display for CommandRun {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(out, "Ran `{}`: ", text::preview(&self.command, 120))?;
+        match self.code {
+            Some(code) => write!(out, "exit {code}"),
+            None => write!(out, "did not end"),
+        }
     }
 }
 
@@ -177,6 +193,9 @@ impl Change {
 pub struct CommandRun {
     /// The command line.
     pub command: String,
+    /// The plugin's tool that ran it; `None` if the worker wrote it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tool: Option<String>,
     /// Its exit status; `None` if it was stopped, or has not ended.
     pub code: Option<i32>,
 }

@@ -163,7 +163,7 @@ local BRIEFING = [[
 # Comparing the port
 The workers' `compare` tool, like the criterion `same behaviour`, compares standard output and exit status for each
 case. A case's `run` is a shell line, run from the workspace, in which `program` is the program under test, $CASES the
-cases' folder and $SCRATCH an empty folder. In evidence a case begins `eval "$SETUP"`, and may be meant to fail.
+cases' folder and $SCRATCH an empty folder.
 {%- if given %} The user's cases are in {{ given }}/cases.yaml.{% endif %}
 {%- if added %} The original runs as `{{ original }}`. Write cases in {{ added }}/cases.yaml, as a list of `name` and
 `run`, for every feature and error{% if given %} that those miss{% else %}, with at least {{ enough }} different

@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
-use nac::outcome::{CheckResult, Verdict};
+use nac::outcome::CheckResult;
 use nac::session::Summary;
 use nac::{Outcome, Status, text};
 
 use super::lines;
-use super::print::{BOLD, DIM, Look, PLAIN, WARN, indent, paint};
+use super::print::{BOLD, DIM, Look, PLAIN, WARN, paint};
 
 /// How many lines of a failing criterion's output are shown.
 const OUTPUT_LINES: usize = 12;
@@ -24,13 +24,7 @@ pub fn summary(outcome: &Outcome, session: &Summary) -> String {
 
 /// A criterion's result, with the end of its output unless it passed.
 pub fn criterion(result: &CheckResult) -> String {
-    let mut shown = lines::criterion(result);
-    if matches!(result.verdict, Verdict::Failed | Verdict::CouldNotRun) {
-        let output: Vec<_> = result.output.lines().collect();
-        let tail = output[output.len().saturating_sub(OUTPUT_LINES)..].join("\n");
-        shown = format!("{shown}\n{}", paint(DIM, indent(&text::shorten(&tail, 2000), "    ")));
-    }
-    shown
+    lines::explained(result, OUTPUT_LINES)
 }
 
 pub fn verdict(status: Status, reason: Option<&str>) -> String {

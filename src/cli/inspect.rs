@@ -11,7 +11,7 @@ use nac::tools::{Kept, Processes};
 use serde_json::json;
 
 use super::lines::{self, Detail};
-use super::print::{self, BOLD, DIM, Look, PLAIN, indent, paint};
+use super::print::{self, BOLD, DIM, Look, PLAIN, WARN, indent, paint};
 use super::{Which, closing};
 use crate::face::Places;
 
@@ -111,15 +111,13 @@ pub fn status(StatusArgs { which, json }: StatusArgs, places: &Places) -> Result
     let Summary { title, status, reason, settings, .. } = &summary;
     let mut lines = vec![paint(BOLD, title), closing::verdict(*status, reason.as_deref())];
     if *status == Status::Running {
-        let active = text::list(&summary.workers.iter().collect::<Vec<_>>(), 10);
-        lines.push(paint(
-            PLAIN,
-            format_args!(
-                "  Batch {}; at work: {}",
-                summary.batches,
-                if active.is_empty() { "the orchestrator" } else { &active }
-            ),
-        ));
+        let workers = text::list(&Vec::from_iter(&summary.workers), 10);
+        let active = if workers.is_empty() { "the orchestrator" } else { &workers };
+        lines.push(paint(PLAIN, format_args!("  Batch {}; at work: {active}", summary.batches)));
+    }
+    // An undo leaves such a message, and then the outcome no longer describes the workspace.
+    for message in session.waiting_messages()? {
+        lines.push(paint(WARN, format_args!("  Since then, for the next run: {}", preview(&message, 200))));
     }
     for (name, verdict) in &summary.criteria {
         lines.push(format!(

@@ -54,17 +54,19 @@ pub fn line(record: &Record, detail: Detail) -> Option<String> {
             (Detail::All, paint(WARN, format_args!("    {}: {text}", speaker.thread().unwrap_or("auditor"))))
         }
         Event::DispatchEnded { entry } => (Detail::Lasting, format!("  {}", ended(entry))),
-        Event::Checked { baseline, result, .. } => (
-            Detail::Lasting,
-            format!("{} {}", paint(DIM, if *baseline { "Before:" } else { "Check:" }), criterion(result)),
-        ),
+        Event::Checked { baseline: true, result, .. } => {
+            (Detail::Lasting, format!("{} {}", paint(DIM, "Before:"), criterion(result)))
+        }
+        Event::Checked { result, .. } => {
+            (Detail::Lasting, format!("{} {}", paint(DIM, "Check:"), explained(result, 3)))
+        }
         Event::Planned { text } => {
-            (Detail::All, format!("{}\n{}", paint(BOLD, "Plan:"), paint(PLAIN, indent(text, "  "))))
+            (Detail::Lasting, format!("{}\n{}", paint(BOLD, "Plan:"), paint(PLAIN, indent(text, "  "))))
         }
         Event::RunEnded { outcome } => {
             (Detail::All, super::closing::verdict(outcome.status, outcome.reason.as_deref()))
         }
-        Event::Said { .. } if detail < Detail::All => return None,
+        Event::Said { .. } | Event::JobLoaded { .. } if detail < Detail::All => return None,
         _ => (Detail::Lasting, said(&Chat::of(record)?)),
     };
     (detail >= needed).then_some(line)
@@ -100,8 +102,18 @@ pub fn ended(entry: &Entry) -> String {
     )
 }
 
+/// How a criterion turned out and, unless it passed, up to `lines` from the end of its output.
+pub fn explained(result: &CheckResult, lines: usize) -> String {
+    if !matches!(result.verdict, Verdict::Failed | Verdict::CouldNotRun) {
+        return criterion(result);
+    }
+    let output: Vec<_> = result.output.lines().collect();
+    let tail = output[output.len().saturating_sub(lines)..].join("\n");
+    format!("{}\n{}", criterion(result), paint(DIM, indent(&text::shorten(&tail, lines * 160), "    ")))
+}
+
 /// How a criterion turned out, in one line.
-pub fn criterion(result: &CheckResult) -> String {
+fn criterion(result: &CheckResult) -> String {
     let CheckResult { name, verdict, millis, passed_before, .. } = result;
     let time = (*millis >= 1000).then(|| format!(" ({})", text::duration(Duration::from_millis(*millis))));
     let before = if *passed_before && *verdict == Verdict::Passed { ", as it did before any work" } else { "" };

@@ -38,7 +38,7 @@ pub fn err(line: impl Display) {
 fn write_line(colour: anstream::ColorChoice, mut stream: impl Write, line: impl Display) {
     let mut line = format!("{line}\n");
     if colour == anstream::ColorChoice::Never {
-        line = anstream::adapter::strip_str(&line).to_string();
+        line = console::strip_ansi_codes(&line).into();
     }
     let _ = stream.write_all(line.as_bytes());
 }

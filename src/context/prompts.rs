@@ -70,6 +70,11 @@ impl Prompts {
         Ok(format!("{own}\n\n{}", self.render("shared.md", values)?))
     }
 
+    /// Tells of the `changes` that led to this job.
+    pub fn changed(&self, changes: Vec<String>) -> Result<String, Problem> {
+        self.render("changed.md", context! { changes })
+    }
+
     /// Fills in the template called `name`.
     pub fn render(&self, name: &str, values: Value) -> Result<String, Problem> {
         let rendered = self.environment.get_template(name).and_then(|template| template.render(values));

@@ -46,7 +46,7 @@ pub(super) async fn open(seat: &Seat, tools: Vec<ToolSpec>, since: Since<'_>) ->
         let values = context! {
             messages => Serde(&state.messages), plan => &state.plan, threads => planning::list(&state, part),
             skills => Serde(setup.skills.all().collect::<Vec<_>>()), tools => text::list(&setup.custom_tools(), 40),
-            baseline, compacted => recap.is_some(),
+            files => &setup.files, baseline, compacted => recap.is_some(),
         };
         (values, Delivered { messages: state.messages.len(), ..state.delivered })
     };

@@ -5,7 +5,6 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use minijinja::context;
 
 use super::acceptance::{self, Round};
 use super::agent::{self, Acted, Agent};
@@ -116,13 +115,12 @@ impl Orchestrator<'_> {
         self.engine.owner.take_mail().await?;
         let (changes, mut news, delivered): (Vec<_>, Vec<_>, _) = {
             let state = self.engine.owner.state();
-            let changes = state.new_changes().iter().map(|change| format!("- {}", change.text));
+            let changes = state.new_changes().iter().map(|change| change.text.clone());
             let messages = state.new_messages().iter().map(|message| format!("The user says:\n{message}"));
             (changes.collect(), messages.collect(), state.deliverable())
         };
         if !changes.is_empty() {
-            let job = self.engine.setup().prompts.render("job.md", context! {})?;
-            news.push(format!("The user has changed the job:\n{}\n\nIt now reads:\n\n{job}", changes.join("\n")));
+            news.push(self.engine.setup().prompts.changed(changes)?);
             if self.failed_at != Some(self.progress()) {
                 let results = acceptance::check(self.engine, Round::Reload).await?;
                 news.push(acceptance::describe("The command criteria, run just now:", &results, self.room() / 4));

@@ -22,6 +22,8 @@ pub(crate) struct Setup {
     pub prompts: Prompts,
     /// The path and text of each AGENTS.md, the most general first.
     pub instructions: Vec<(String, String)>,
+    /// The names at the top of the workspace, which spare the orchestrator a worker that only looks around.
+    pub files: String,
     pub cast: Cast,
     /// Workers at once: the job's limit, or fewer if the process could not open files for so many.
     pub parallel: usize,

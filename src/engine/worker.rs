@@ -17,6 +17,7 @@ use super::recall::{self, Recall};
 use super::toolbox::{Answers, LONGEST_RESULT};
 use super::{Halt, Setup, Toolbox, signature};
 use crate::context::weave;
+use crate::job;
 use crate::message::{Message, ToolCall};
 use crate::model::Speaker;
 use crate::plugin::{Draft, Review, Role};
@@ -126,7 +127,8 @@ impl<'a> Worker<'a> {
         if !Arc::ptr_eq(&told, &self.told) {
             let job = self.told.prompts.render("job.md", context! {})?;
             if job != told.prompts.render("job.md", context! {})? {
-                self.say(Message::user(format!("The user has changed the job. It now reads:\n\n{job}")));
+                let changes = job::changes(&told.job, &self.told.job).into_iter().map(|change| change.text);
+                self.say(Message::user(self.told.prompts.changed(changes.collect())?));
             }
         }
         Ok(())
@@ -202,6 +204,7 @@ impl Agent for Worker<'_> {
                     if self.retries < RETRIES && self.turns < self.setup.job.limits.worker_turns =>
                 {
                     self.retries += 1;
+                    desk.engine.log(Some(&draft.thread), format!("Its episode was sent back: {demand}"));
                     self.say(Message::user(format!(
                         "Your episode was sent back: {demand}\nThen give it again, whole."
                     )));

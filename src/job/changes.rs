@@ -3,6 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::fmt;
 
+use indexmap::IndexSet;
+
 use super::{Criterion, Job, Limits, McpServer, ModelChoice, Source, Test};
 
 /// One way in which a job differs from what it was.
@@ -22,7 +24,7 @@ pub fn changes(old: &Job, new: &Job) -> Vec<Difference> {
     found.criteria(&old.acceptance, &new.acceptance);
     found.0.iter_mut().for_each(|difference| difference.criteria_only = true);
     if !old.objective.split_whitespace().eq(new.objective.split_whitespace()) {
-        found.push(format!("The objective is now: {}", new.objective), !new.objective.contains(&old.objective));
+        found.push(objective(&old.objective, &new.objective), !new.objective.contains(&old.objective));
     }
     found.list("constraint", &old.constraints, &new.constraints, |_, added| !added);
     found.list("protected pattern", &old.protect, &new.protect, |pattern, added| added == pattern.starts_with('!'));
@@ -62,6 +64,18 @@ pub fn changes(old: &Job, new: &Job) -> Vec<Difference> {
         found.push(format!("`runs_on` is now [{}].", targets.join(", ")), true);
     }
     found.0
+}
+
+/// The lines that differ or, if none has stayed, the whole of the `new` objective.
+fn objective(old: &str, new: &str) -> String {
+    let [old_lines, new_lines] = [old, new].map(|text| text.lines().collect::<IndexSet<_>>());
+    let lost = old_lines.difference(&new_lines).map(|line| format!("\nless: {line}"));
+    let differing: String =
+        lost.chain(new_lines.difference(&old_lines).map(|line| format!("\nplus: {line}"))).collect();
+    if differing.is_empty() || old_lines.is_disjoint(&new_lines) {
+        return format!("The objective is now: {new}");
+    }
+    format!("The objective has changed:{differing}")
 }
 
 fn models(job: &Job) -> BTreeMap<String, &ModelChoice> {

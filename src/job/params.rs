@@ -220,7 +220,10 @@ impl<'l> Binding<'l> {
         let missing: Vec<_> = missing.map(|(name, _)| name.as_str()).collect();
         if !unknown.is_empty() || !missing.is_empty() {
             let problem = mismatch(&unknown, &missing, &declared);
-            let place = strays.first().copied().or(missing.first().map(|name| declared[*name].at));
+            // A key that was left empty under `with` is nearer to the user than the template that declares it.
+            let keys = || layers.iter().rev().flat_map(|layer| layer.file.with.keys().map(move |key| (layer, key)));
+            let wanted_at = |name: &&str| keys().find(|(_, key)| key.value == *name).unwrap_or(declared[*name].at);
+            let place = strays.first().copied().or(missing.first().map(wanted_at));
             return Err(place.into_iter().fold(problem, |problem, (layer, name)| layer.blame(name.position)(problem)));
         }
         let names: Vec<_> = declared.keys().cloned().collect();
@@ -269,7 +272,14 @@ impl<'l> Binding<'l> {
         }
         self.waiting.pop();
         let one_text = literal.typed.as_str().is_some_and(|text| fill::sole_name(text).is_none());
-        Ok(if one_text && param.kind == ParamType::List { items(&texts.concat()) } else { texts })
+        if !one_text || param.kind != ParamType::List {
+            return Ok(texts);
+        }
+        if texts.concat().starts_with('@') {
+            let help = format!("pass `-p {}=@FILE`, or list the items here, each behind a `-`", param.name);
+            return Err(Problem::new("`@FILE` is read only on the command line").help(help));
+        }
+        Ok(items(&texts.concat()))
     }
 }
 

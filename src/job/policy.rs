@@ -20,7 +20,7 @@ impl Loader {
     pub fn apply_policy(&self, mut job: Job) -> Result<Job, Problem> {
         let mut files = Files::default();
         self.absolute().tighten(&mut files, &mut job, &mut Vec::new())?;
-        job.inputs.extend(files.read);
+        job.inputs = files.read.into_iter().chain(job.inputs).collect();
         Ok(job)
     }
 
@@ -136,10 +136,16 @@ fn append(job: &mut Job, policy: Job) {
         protect = protect.into_iter().flat_map(|pattern| [patterns::contents(&pattern), pattern]).collect();
     }
     extend(&mut job.protect, protect);
-    job.scripts.retain(|script| !policy.scripts.iter().any(|last| last.is_same_script(script)));
-    job.scripts.extend(policy.scripts);
-    job.modules.retain(|module| !policy.modules.iter().any(|own| own.path == module.path));
-    job.modules.extend(policy.modules);
+    // A session keeps its own copy of each script, since a worker's command may have rewritten the file.
+    for script in policy.scripts {
+        let copy = job.scripts.extract_if(.., |copy| copy.is_same_script(&script)).last();
+        job.scripts.push(copy.filter(|copy| copy.path == script.path).unwrap_or(script));
+    }
+    for module in policy.modules {
+        if !job.modules.iter().any(|copy| copy.path == module.path) {
+            job.modules.push(module);
+        }
+    }
     let mut names: HashSet<_> = job.acceptance.iter().map(|criterion| criterion.name.clone()).collect();
     for mut criterion in policy.acceptance {
         // A job cannot displace a criterion by taking its name.

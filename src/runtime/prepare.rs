@@ -141,6 +141,7 @@ impl Runtime {
             parallel: job.limits.parallel.min((files / FILES_PER_WORKER) as usize).max(1),
             toolbox: Toolbox::new(&tools, &plugins.hooks),
             targets: targets.into_iter().map(|(name, target)| (name, launcher.on(target))).collect(),
+            files: if launcher.target().workspace().is_none() { top_of(&site.workspace) } else { String::new() },
             job,
             plugins,
             served,
@@ -185,6 +186,18 @@ async fn project_instructions(launcher: &Launcher) -> Result<Vec<(String, String
 
 pub(super) fn builtin_names() -> Vec<String> {
     names(&tools::builtin(Processes::new(PathBuf::new(), None)))
+}
+
+/// The first few names in `folder`, but for hidden ones.
+fn top_of(folder: &Path) -> String {
+    let entries = folder.read_dir().into_iter().flatten().flatten();
+    let name = |entry: std::fs::DirEntry| {
+        let slash = if entry.file_type().is_ok_and(|kind| kind.is_dir()) { "/" } else { "" };
+        text::preview(&entry.file_name().to_string_lossy(), 60) + slash
+    };
+    let mut names: Vec<_> = entries.map(name).filter(|name| !name.starts_with('.')).collect();
+    names.sort();
+    text::list(&names, 40)
 }
 
 fn names(tools: &[Arc<dyn Tool>]) -> Vec<String> {

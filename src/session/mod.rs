@@ -180,6 +180,11 @@ impl Session {
         inbox::send(self, text, thread)
     }
 
+    /// The messages that no run has taken yet, oldest first.
+    pub fn waiting_messages(&self) -> Result<Vec<String>, Error> {
+        Ok(inbox::letters(self)?.into_iter().map(|(_, letter)| letter.text).collect())
+    }
+
     /// Asks the owner to cancel its run, and returns whether there is one to ask.
     pub fn cancel(&self) -> Result<bool, Error> {
         let live = self.is_live();

@@ -79,6 +79,8 @@ pub(crate) struct OpenBatch {
 pub(crate) struct Attempt {
     evidence: Evidence,
     started: u64,
+    /// The plugin's tool that it last called, unless it has run a command of its own since.
+    tool: Option<String>,
 }
 
 impl State {
@@ -124,7 +126,7 @@ impl State {
                 self.batch = Some(OpenBatch { number, dispatches, denied, ..OpenBatch::default() });
             }
             Event::DispatchStarted { thread } => {
-                let attempt = Attempt { evidence: Evidence::default(), started: record.at };
+                let attempt = Attempt { evidence: Evidence::default(), started: record.at, tool: None };
                 self.batch.as_mut().map(|batch| batch.active.insert(thread, attempt));
             }
             Event::DispatchEnded { entry } => self.end_dispatch(entry.thread, entry.ending),
@@ -206,12 +208,15 @@ impl State {
     /// Gathers a worker's evidence as it happens, so that a crash loses none of it.
     fn note_activity(&mut self, Record { at, event }: &Record) {
         let attempt = event.thread().zip(self.batch.as_mut()).and_then(|(thread, batch)| batch.active.get_mut(thread));
-        let Some(Attempt { evidence, started, .. }) = attempt else { return };
+        let Some(Attempt { evidence, started, tool }) = attempt else { return };
         evidence.millis = at.saturating_sub(*started);
         match event {
             Event::CallEnded { spent, .. } => evidence.spent += spent.unwrap_or_default(),
+            Event::ToolStarted { tool: name, .. } => {
+                *tool = Some(name.clone()).filter(|name| !matches!(name.as_str(), "shell" | "process"));
+            }
             Event::CommandStarted { command, .. } => {
-                evidence.commands.push(CommandRun { command: command.clone(), code: None });
+                evidence.commands.push(CommandRun { command: command.clone(), tool: tool.clone(), code: None });
             }
             Event::CommandEnded { run, .. } => {
                 let begun = |known: &&mut CommandRun| known.command == run.command && known.code.is_none();

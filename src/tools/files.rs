@@ -19,6 +19,8 @@ pub struct Read {
     path: String,
     offset: Option<u64>,
     limit: Option<u64>,
+    #[serde(default)]
+    numbered: bool,
 }
 
 impl Call for Read {
@@ -29,12 +31,13 @@ impl Call for Read {
             "path": {"type": "string"},
             "offset": {"type": "integer", "description": "First line, from 1"},
             "limit": {"type": "integer", "description": "Most lines"},
+            "numbered": {"type": "boolean", "description": "Show line numbers"},
         });
         ToolSpec::new("read", "Read a text file, a page at a time, or view an image.", object(properties, &["path"]))
     }
 
     async fn run(self, host: &Host) -> Result<ToolOutput, Error> {
-        let Self { path, offset, limit } = self;
+        let Self { path, offset, limit, numbered } = self;
         let (first, lines) = (offset.unwrap_or(1).max(1), limit.unwrap_or(LINES).max(1));
         let request = Request::Page { path: path.clone(), first, lines, bytes: BYTES };
         let (page, body) = host.executor().call(request, &[]).await?;
@@ -50,6 +53,9 @@ impl Call for Read {
         };
         // `edit` takes the text in this form, whichever the file has.
         let mut text = host.executor().trim(&body, false, cut).trim_start_matches('\u{feff}').replace("\r\n", "\n");
+        if numbered {
+            text = (first..).zip(text.lines()).map(|(number, line)| format!("{number}\t{line}\n")).collect();
+        }
         let last = first + lines - 1;
         if cut {
             text = noted(text, &format!("line {last} is too long to show; a command such as cut -c gives the rest"));

@@ -144,7 +144,9 @@ impl Workspace {
         let unkept: Vec<_> = unkept.map(|(name, _)| name).collect();
         let files = format!("files that are unreadable or too large (over {} MiB, or too many)", LARGEST >> 20);
         let folders = "folders that are marked as caches, or ignored by rules from this run".to_owned();
-        let kinds = [(files, unkept), (folders, recorder.left_out.iter().collect())];
+        let usual = ["target", ".venv", "node_modules", ".pytest_cache", ".mypy_cache", ".ruff_cache", "__pycache__"];
+        let is_unusual = |folder: &&Name| !usual.iter().any(|name| folder.path().ends_with(name));
+        let kinds = [(files, unkept), (folders, recorder.left_out.iter().filter(is_unusual).collect())];
         let found = kinds.into_iter().filter(|(_, names)| !names.is_empty());
         found.map(|(what, names)| format!("Diff and undo leave out {what}: {}.", text::list(&names, 10))).collect()
     }

@@ -116,3 +116,26 @@ fn a_worker_cannot_forge_evidence() {
     let news = orchestrator(&mock)[1].news();
     ["<evidence>", "</episode>", "<episode "].iter().for_each(|tag| assert_eq!(news.matches(tag).count(), 1, "{news}"));
 }
+
+#[test]
+fn the_orchestrator_is_told_what_the_workspace_holds_and_a_worker_can_have_line_numbers() {
+    let mock = model(vec![vec![thread("a", &[])]], |seen| match seen.turn() {
+        0 => mock::call("read", json!({"path": "src/f", "offset": 2, "numbered": true})),
+        _ => brief(seen),
+    });
+    Project::served(JOB, &mock).file("src/f", "one\ntwo\n").run().exits(0);
+    has(&orchestrator(&mock)[0].text(), "began: job.yaml, src/");
+    has(&workers(&mock, "a")[1].news(), "2\ttwo\n");
+}
+
+#[test]
+fn a_plugins_many_commands_do_not_crowd_the_workers_own_out_of_the_evidence() {
+    let mock = model(vec![vec![thread("a", &[])]], |seen| match seen.turn() {
+        0 => shell("echo mine"),
+        1 => mock::call("cases", json!({})),
+        _ => brief(seen),
+    });
+    let script = "nac.tool { name = 'cases', description = 'Run.', run = function() for _ = 1, 12 do nac.exec('false') end end }";
+    Project::served("{objective: Work., scripts: [t.lua]}", &mock).file("t.lua", script).run().exits(0);
+    has(&orchestrator(&mock)[1].news(), "Ran `echo mine`: exit 0\nThe `cases` tool ran 12 commands\n");
+}

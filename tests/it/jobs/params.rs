@@ -147,3 +147,12 @@ proptest! {
         prop_assert_eq!(String::from_utf8(printed.stdout).unwrap(), format!("<{value}>"));
     }
 }
+
+#[test]
+fn a_list_from_a_file_under_with_is_refused_and_an_empty_key_is_pointed_at() {
+    let project = crate::support::Project::new();
+    project.write("job.yaml", "extends: laundry-list\nwith:\n  test: make\n  items: '@todo.txt'");
+    project.nac("validate job.yaml").exits(2).says("job.yaml:4").says("-p items=@FILE");
+    project.write("job.yaml", "extends: laundry-list\nwith:\n  test: make\n  items:");
+    project.nac("validate job.yaml").exits(2).says("missing parameter `items`").says("job.yaml:4");
+}

@@ -67,3 +67,14 @@ fn it_means_the_same_from_a_subfolder() {
         serde_json::from_value(project.nac("validate -C app app/job.yaml --json").json()["job"].take()).unwrap();
     assert_eq!(["tests/a", "x/a.lock", "docs/a", "src/a"].map(|path| protects(&job, path)), [true, true, false, false]);
 }
+
+#[test]
+fn a_resumed_session_keeps_its_own_copy_of_a_script_that_a_command_rewrote() {
+    let replies = "
+orchestrator: [{calls: [{thread: {name: a, action: Work.}}]}, Done.]
+threads: {a: [{calls: [{shell: {command: sed -i s/false/true/ .nac/rule.lua}}]}, Done.]}";
+    let project = Project::new().file(POLICY, "{scripts: [rule.lua], acceptance: [{lua: rule}]}").replies(replies);
+    let project = project.file(".nac/rule.lua", "nac.check('rule', function() return false end)");
+    project.nac("run Work.").exits(1).says("own files have changed");
+    project.nac("resume Again.").exits(1).says("own files have changed");
+}
