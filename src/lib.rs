@@ -20,48 +20,35 @@
 //! }
 //! ```
 
-pub mod bundled;
-
-mod context;
 pub mod executor;
-
-mod engine;
-
 pub mod job;
-
 pub mod message;
-
 pub mod model;
-
-mod net;
-
 pub mod outcome;
-
-pub mod problem;
-
 pub mod plugin;
-
+pub mod problem;
 pub mod providers;
-
-pub mod script;
-
 pub mod secrets;
-
 pub mod session;
-
-pub mod template;
-
-pub mod text;
-
 pub mod thread;
-
 pub mod tools;
-
 pub mod workspace;
 
+// For the `nac` binary, its tests and its benchmarks. These may change in any release.
+#[doc(hidden)]
+pub mod bundled;
+#[doc(hidden)]
+pub mod script;
+#[doc(hidden)]
+pub mod text;
+#[doc(hidden)]
 pub mod yaml;
 
+mod context;
+mod engine;
+mod net;
 mod runtime;
+mod template;
 
 pub use async_trait::async_trait;
 pub use job::Job;

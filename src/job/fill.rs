@@ -1,9 +1,10 @@
 //! Fills parameters into one parsed value, once, so that a value is never read as YAML, a template or code.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use minijinja::value::{Serde, Value, ValueKind};
+use parking_lot::Mutex;
 
 use super::params::variable;
 use super::{ParamType, shell};
@@ -110,13 +111,13 @@ impl Values {
         let mut environment = template::environment();
         let shared = slots.clone();
         environment.set_formatter(move |out, _, value| {
-            let mut slots = shared.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut slots = shared.lock();
             slots.push(value.clone());
             Ok(write!(out, "{MARK}{}{MARK}", slots.len() - 1)?)
         });
         let marked = environment.render_str(&hide(source), Value::from(self.0.clone())).map_err(broken)?;
         let marked = PLAIN.iter().fold(marked, |text, (plain, hidden)| text.replace(hidden, plain));
-        Ok((marked, std::mem::take(&mut slots.lock().unwrap_or_else(PoisonError::into_inner))))
+        Ok((marked, std::mem::take(&mut slots.lock())))
     }
 
     /// `value` as it goes at the end of `command`.

@@ -1,9 +1,10 @@
 //! What a plugin may reach while it runs.
 
 use std::any::Any;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use async_trait::async_trait;
+use parking_lot::Mutex;
 use serde_json::Value;
 
 use super::Error;
@@ -60,7 +61,7 @@ impl Host {
     /// This context's own `T`, made on first use and dropped with the context. It must not hold a `Host`, or
     /// neither would ever be dropped.
     pub fn local<T: Any + Default + Send + Sync>(&self) -> Arc<T> {
-        let mut locals = self.0.locals.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut locals = self.0.locals.lock();
         locals.iter().find_map(|local| local.clone().downcast().ok()).unwrap_or_else(|| {
             let made = Arc::<T>::default();
             locals.push(made.clone());

@@ -6,9 +6,10 @@
 use std::fs::{File, OpenOptions};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use async_trait::async_trait;
+use parking_lot::Mutex;
 use serde::Serialize;
 
 use super::Error;
@@ -61,7 +62,7 @@ impl Model for Recording {
     async fn call(&self, request: Request<'_>) -> Result<Response, ModelError> {
         let response = self.model.call(request).await?;
         let reply = Entry::of(&response, |text| self.recorder.secrets.redact(text).into_owned());
-        let mut tape = self.recorder.tape.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut tape = self.recorder.tape.lock();
         match tape.add(Recorded { speaker: request.speaker.clone(), reply, turn: request.turn }) {
             Ok(()) => Ok(response),
             Err(error) => Err(ModelError::Fatal(format!("cannot record to {}: {error}", tape.path.display()))),

@@ -88,8 +88,9 @@ impl Runtime {
 
     /// This runtime in a folder that lasts as long as the `TempDir`, and with no model that could cost anything.
     fn in_empty_workspace(&self) -> Result<(TempDir, Self), Error> {
-        let failed = |cause| Error::Folder { role: "place for scratch workspaces", path: std::env::temp_dir(), cause };
-        let folder = tempfile::Builder::new().prefix("nac-test-").tempdir().map_err(failed)?;
+        let place = self.0.given.env.get("TMPDIR").filter(|path| !path.is_empty()).map_or("/tmp", String::as_str);
+        let failed = |cause| Error::Folder { role: "place for scratch workspaces", path: place.into(), cause };
+        let folder = tempfile::Builder::new().prefix("nac-test-").tempdir_in(place).map_err(failed)?;
         let workspace = folder.path().canonicalize().map_err(failed)?;
         let why = Problem::new(r#"a test has no model; use t.stub("ask", function(prompt) ... end)"#).into();
         let runtime = self.with(|given| {

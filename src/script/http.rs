@@ -1,15 +1,14 @@
 //! `nac.http`: one request, to a host that the job's `sandbox.http` lists.
 
 use std::collections::{BTreeMap, HashMap};
-use std::sync::Mutex;
 use std::time::Duration;
 
 use mlua::{BString, FromLua, IntoLua, Lua, Value};
+use parking_lot::Mutex;
 use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Client, Method, StatusCode, Url};
 
 use super::fields::Fields;
-use super::meter::lock;
 use super::value::Json;
 use crate::job::Sandbox;
 use crate::net;
@@ -64,11 +63,11 @@ impl Http {
 
     fn client(&self, url: &Url) -> reqwest::Result<Client> {
         let origin = url.origin().ascii_serialization();
-        if let Some(client) = lock(&self.clients).get(&origin) {
+        if let Some(client) = self.clients.lock().get(&origin) {
             return Ok(client.clone());
         }
         let client = net::client(url, &self.env)?.build()?;
-        lock(&self.clients).insert(origin, client.clone());
+        self.clients.lock().insert(origin, client.clone());
         Ok(client)
     }
 }

@@ -1,9 +1,10 @@
 //! The bounds on one call into Lua. Only the thread's own CPU time counts, so waiting and a busy machine are free.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
 use crate::plugin::Host;
@@ -59,14 +60,14 @@ struct Stretch {
 
 impl Stretch {
     fn begin(call: Arc<Call>) -> Self {
-        let deadline = Instant::now() + CPU.saturating_sub(*lock(&call.used));
+        let deadline = Instant::now() + CPU.saturating_sub(*call.used.lock());
         Self { call, settled: thread_cpu(), deadline }
     }
 
     /// Charges the call for the time since the last settling, and returns what it has left.
     fn settle(&mut self) -> Duration {
         let now = thread_cpu();
-        let mut used = lock(&self.call.used);
+        let mut used = self.call.used.lock();
         *used += now.saturating_sub(std::mem::replace(&mut self.settled, now));
         let left = CPU.saturating_sub(*used);
         self.deadline = Instant::now() + left;
@@ -84,19 +85,19 @@ impl Meter {
     }
 
     fn switch(&self, call: Option<Arc<Call>>) -> Option<Arc<Call>> {
-        let mut ended = std::mem::replace(&mut *lock(&self.running), call.map(Stretch::begin))?;
+        let mut ended = std::mem::replace(&mut *self.running.lock(), call.map(Stretch::begin))?;
         ended.settle();
         Some(ended.call)
     }
 
     /// The call that is running.
     pub fn call(&self) -> Arc<Call> {
-        lock(&self.running).as_ref().map(|stretch| stretch.call.clone()).unwrap_or_default()
+        self.running.lock().as_ref().map(|stretch| stretch.call.clone()).unwrap_or_default()
     }
 
     /// Lua asks this at each loop and call. Once it fails it keeps failing, so no `pcall` can hold on.
     pub fn check(&self) -> Result<(), String> {
-        let mut running = lock(&self.running);
+        let mut running = self.running.lock();
         let Some(stretch) = running.as_mut() else { return Ok(()) };
         if stretch.call.abandoned.is_cancelled() {
             return Err(ABANDONED.into());
@@ -110,7 +111,7 @@ impl Meter {
 
     /// Whether the VM is inside one built-in function, well past its call's limit.
     pub fn stuck(&self) -> bool {
-        lock(&self.running).as_ref().is_some_and(|stretch| stretch.deadline.elapsed() > GRACE)
+        self.running.lock().as_ref().is_some_and(|stretch| stretch.deadline.elapsed() > GRACE)
     }
 
     /// Marks the VM as not to be used again: it broke a limit, and may be left half-way or full.
@@ -133,11 +134,6 @@ pub fn out_of_time() -> String {
 
 pub fn out_of_memory() -> String {
     format!("the script used more than {} MB of memory and was stopped; leave heavy work to nac.exec", MEMORY >> 20)
-}
-
-/// Locks data that is whole between any two statements, so that a panic elsewhere cannot have spoiled it.
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn thread_cpu() -> Duration {

@@ -1,13 +1,13 @@
 //! `nac.tool`, `nac.on`, `nac.check` and `nac.test`: what a script declares, checked as it does so.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use mlua::{Error, Function, Table};
+use parking_lot::Mutex;
 use serde_json::{Map, Value, json};
 
 use super::fields::{Fields, unknown};
 use super::hooks::Point;
-use super::meter::lock;
 use super::program::Program;
 use super::value::{Json, as_list};
 use super::vm::Natives;
@@ -40,19 +40,19 @@ pub struct Registry(Mutex<Vec<(Declared, Function)>>);
 
 impl Registry {
     pub fn declared(&self) -> Vec<Declared> {
-        lock(&self.0).iter().map(|(declared, _)| declared.clone()).collect()
+        self.0.lock().iter().map(|(declared, _)| declared.clone()).collect()
     }
 
     /// The function at `position` and, if it is a hook, the fields of its event.
     pub fn function(&self, position: usize) -> Option<(Function, Option<&'static [&'static str]>)> {
-        lock(&self.0).get(position).map(|(declared, function)| match declared {
+        self.0.lock().get(position).map(|(declared, function)| match declared {
             Declared::Hook(point) => (function.clone(), Some(point.sees)),
             _ => (function.clone(), None),
         })
     }
 
     fn add(&self, program: &Program, declared: Declared, function: Function) -> mlua::Result<()> {
-        let mut entries = lock(&self.0);
+        let mut entries = self.0.lock();
         if let Some((kind, name)) = declared.identity() {
             if let Some((_, first)) = entries.iter().find(|(other, _)| other.identity() == Some((kind, name))) {
                 let first = first.info();

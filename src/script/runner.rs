@@ -3,15 +3,16 @@
 //! Calls that wait take turns on it, so a reply's read-only calls overlap. A VM that breaks a limit is dropped, and
 //! the context's next call starts another.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, Instant};
 
 use futures::StreamExt;
 use futures::channel::{mpsc, oneshot};
+use parking_lot::Mutex;
 use serde_json::Value;
 
-use super::meter::{self, Call, Meter, lock};
+use super::meter::{self, Call, Meter};
 use super::program::Program;
 use super::register::Declared;
 use super::vm::Vm;
@@ -94,8 +95,8 @@ struct Request {
 
 /// Lets `other` call into the VM of `host`.
 pub fn share(host: &Host, other: &Host) {
-    let runner = lock(&host.local::<Slot>().0).clone();
-    *lock(&other.local::<Slot>().0) = runner;
+    let runner = host.local::<Slot>().0.lock().clone();
+    *other.local::<Slot>().0.lock() = runner;
 }
 
 /// Where a context keeps its VM.
@@ -104,7 +105,7 @@ struct Slot(Mutex<Option<Arc<Runner>>>);
 
 impl Slot {
     fn runner(&self, program: &Arc<Program>) -> Result<Arc<Runner>, String> {
-        let mut slot = lock(&self.0);
+        let mut slot = self.0.lock();
         // The run's own context outlives a reload of the job, which brings another program.
         let fit = |runner: &&Arc<Runner>| {
             Arc::ptr_eq(&runner.program, program) && !runner.meter.spent() && !runner.requests.is_closed()

@@ -6,10 +6,11 @@
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures::future::join_all;
+use parking_lot::{Mutex, MutexGuard};
 use serde::{Deserialize, Serialize};
 use tokio_util::task::AbortOnDropHandle;
 
@@ -105,7 +106,7 @@ impl Entry {
     }
 
     async fn close(&self) {
-        let observing = self.observing.lock().unwrap_or_else(PoisonError::into_inner).take();
+        let observing = self.observing.lock().take();
         let Some(executor) = &self.own else { return };
         executor.close().await;
         if let Some(task) = observing {
@@ -126,7 +127,7 @@ impl Processes {
             let underway =
                 Underway::begin(self.0.observer.clone(), Effect::Command(entry.about.command.clone())).await?;
             let observing = observe(entry.executor(launcher), &entry.about.spool, underway);
-            *entry.observing.lock().unwrap_or_else(PoisonError::into_inner) = Some(observing);
+            *entry.observing.lock() = Some(observing);
         }
         Ok(())
     }
@@ -243,7 +244,7 @@ impl Processes {
     }
 
     fn lock(&self) -> MutexGuard<'_, Option<BTreeMap<String, Arc<Entry>>>> {
-        self.0.named.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.named.lock()
     }
 }
 

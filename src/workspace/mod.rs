@@ -17,9 +17,10 @@ mod worktree;
 use std::collections::BTreeMap;
 use std::io;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
+use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::Notify;
 use tokio_util::task::AbortOnDropHandle;
 
@@ -159,7 +160,7 @@ impl Workspace {
     }
 
     fn activity(&self) -> MutexGuard<'_, Activity> {
-        self.0.activity.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.activity.lock()
     }
 
     /// Takes a checkpoint if one is still `needed` when its turn comes.

@@ -10,16 +10,17 @@ use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::process::{self, Child};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, OnceLock, mpsc};
+use std::sync::{Arc, OnceLock, mpsc};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use rustix::fs::{CWD, FileType, Mode, OFlags};
 use rustix::process::{Pid, Signal};
 
 use super::place::Place;
 use super::run::{cannot_run, prepare, ready};
-use super::{Asked, Server, linux, lock};
+use super::{Asked, Server, linux};
 use crate::executor::protocol::{MARGIN, OUTPUT, Seen, State, Watch};
 use crate::executor::{Command, Error};
 
@@ -63,7 +64,7 @@ impl Background {
 
     /// Waits for a kept program to end.
     pub fn linger(&self) {
-        if let Some(keeper) = lock(&self.keeper).take().filter(|_| self.is_kept()) {
+        if let Some(keeper) = self.keeper.lock().take().filter(|_| self.is_kept()) {
             let _ = keeper.join();
         }
     }
@@ -84,7 +85,7 @@ pub fn start(server: &Arc<Server>, command: &Command, pty: bool) -> Result<PathB
             Err(error) => drop(report.send(Err(error))),
         }
     });
-    *lock(&server.background.keeper) = Some(keeper.map_err(failed)?);
+    *server.background.keeper.lock() = Some(keeper.map_err(failed)?);
     started.recv().map_err(io::Error::other).flatten().map_err(failed)?;
     Ok(spool)
 }

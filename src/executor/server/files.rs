@@ -6,13 +6,14 @@ use std::hash::{DefaultHasher, Hasher};
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, OnceLock};
+use std::sync::OnceLock;
 
 use memchr::memmem;
+use parking_lot::Mutex;
 
+use super::edit;
 use super::paths::{Resolved, resolve};
 use super::place::Place;
-use super::{edit, lock};
 use crate::executor::Error;
 use crate::executor::protocol::{Edit, Hand, LARGEST, MARGIN, Page};
 use crate::executor::snapshot::Patterns;
@@ -39,7 +40,7 @@ impl Files {
     pub fn read(&self, place: &Place, path: &str) -> Result<Vec<u8>, Error> {
         let real = resolve(&place.path(path)).real;
         let content = read_whole(&real).map_err(|error| place.failure("read", path, &error))?;
-        lock(&self.seen).insert((Hand::Plugin, real), digest(&content));
+        self.seen.lock().insert((Hand::Plugin, real), digest(&content));
         Ok(content)
     }
 
@@ -69,7 +70,7 @@ impl Files {
             return Err(Error::Refused(format!("`{path}` is {cause}; use a command such as file, xxd or iconv")));
         }
         let (page, text, digest) = paginate(reader, first, lines, bytes).map_err(failed)?;
-        lock(&self.seen).insert((Hand::Model, real), digest);
+        self.seen.lock().insert((Hand::Model, real), digest);
         Ok((page, text))
     }
 
@@ -123,7 +124,7 @@ impl Files {
 
     /// Lets a write in progress finish, and no other begin.
     pub fn close(&self) {
-        *lock(&self.closed) = true;
+        *self.closed.lock() = true;
     }
 
     /// Replaces a file with what `make` makes of its content, given whether that changed since `by` last saw it.
@@ -149,7 +150,7 @@ impl Files {
             Err(error) if create && error.kind() == io::ErrorKind::NotFound => None,
             read => Some(read.map_err(failed)?),
         };
-        let seen = lock(&self.seen).get(&(by, real.clone())).copied();
+        let seen = self.seen.lock().get(&(by, real.clone())).copied();
         let stale = seen.zip(old.as_deref()).is_some_and(|(seen, old)| seen != digest(old));
         let old = old.unwrap_or_default();
         let (new, answer) = make(&old, stale)?;
@@ -159,13 +160,13 @@ impl Files {
             let cause = format!("{REDACTED} only stands in for a secret that you are not shown, and would destroy it");
             return Err(Error::Refused(format!("`{path}` is unchanged: {cause}; edit the text around it instead")));
         }
-        let closed = lock(&self.closed);
+        let closed = self.closed.lock();
         if *closed {
             return Err(Error::Lost("the executor is closed".into()));
         }
         replace(&real, folder, &new).map_err(failed)?;
         if !stale {
-            lock(&self.seen).insert((by, real), digest(&new));
+            self.seen.lock().insert((by, real), digest(&new));
         }
         Ok(answer)
     }

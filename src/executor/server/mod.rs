@@ -21,14 +21,15 @@ use std::io::{self, BufReader, PipeReader, PipeWriter, Read, Write};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread;
 use std::time::Duration;
 
 pub(crate) use background::state as process_state;
 pub(crate) use known::git as git_folders;
 pub(super) use linux::{gaps, own_binary};
+use parking_lot::Mutex;
 pub(super) use run::ready;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use serde::Serialize;
@@ -173,14 +174,14 @@ impl Server {
         }
         self.reply(0, shielded.clone().and_then(done));
         let nudge = || {
-            if lock(&self.cancels).is_empty() {
+            if self.cancels.lock().is_empty() {
                 self.reply(0, done(()));
             }
         };
         let mut input = Orders { stream: input, nudge, lease };
         while let (Ok(()), Ok((order, body))) = (&shielded, receive(&mut input)) {
             match order {
-                Order::Cancel(id) => drop(lock(&self.cancels).remove(&id)),
+                Order::Cancel(id) => drop(self.cancels.lock().remove(&id)),
                 Order::Do(id, request) => {
                     if let Err(error) = self.begin(id, *request, body) {
                         self.reply(id, Err(Error::Failed(format!("the executor is out of resources: {error}"))));
@@ -188,19 +189,19 @@ impl Server {
                 }
             }
         }
-        lock(&self.cancels).clear();
+        self.cancels.lock().clear();
         self.background.linger();
         0
     }
 
     fn begin(self: &Arc<Self>, id: u64, request: Request, body: Vec<u8>) -> io::Result<()> {
         let (cancelled, cancel) = io::pipe()?;
-        lock(&self.cancels).insert(id, cancel);
+        self.cancels.lock().insert(id, cancel);
         let server = self.clone();
         let work = move || {
             let answer = catch_unwind(AssertUnwindSafe(|| server.answer(request, Asked { id, body, cancelled })));
             // Nobody reads the answer to a cancelled request, and podman ends a container whose output nobody reads.
-            let wanted = lock(&server.cancels).remove(&id).is_some();
+            let wanted = server.cancels.lock().remove(&id).is_some();
             if wanted {
                 server.reply(id, answer.unwrap_or_else(|_| Err(Error::Failed("the executor hit a bug in nac".into()))));
             }
@@ -227,7 +228,7 @@ impl Server {
             Request::Scan(scan) => {
                 let unusable =
                     |error| Error::Failed(format!("cannot use the workspace {}: {error}", place.workspace.display()));
-                done(lock(&self.scanner).scan(scan).map_err(unusable)?)
+                done(self.scanner.lock().scan(scan).map_err(unusable)?)
             }
             Request::Ping => done(()),
             Request::Fetch(names) => with_body(snapshot::fetch(&place.workspace, &names)),
@@ -253,14 +254,14 @@ impl Server {
 
     fn reply(&self, id: u64, answer: Answer) {
         if !self.finishing.load(Ordering::SeqCst) {
-            send(&mut lock(&self.output), id, answer);
+            send(&mut self.output.lock(), id, answer);
         }
     }
 
     /// Leaves nothing behind: no process, no half-made write and no temporary file.
     fn finish(&self) {
         self.finishing.store(true, Ordering::SeqCst);
-        lock(&self.cancels).clear();
+        self.cancels.lock().clear();
         self.family.end_all();
         self.files.close();
         if !self.background.is_kept() {
@@ -295,8 +296,4 @@ fn receive<T: DeserializeOwned>(input: &mut impl Read) -> io::Result<(T, Vec<u8>
     input.read_exact(&mut header)?;
     input.read_exact(&mut body)?;
     Ok((serde_json::from_slice(&header)?, body))
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -16,7 +16,7 @@ use tempfile::NamedTempFile;
 use super::capture::Capture;
 use super::paths::which;
 use super::place::Place;
-use super::{Asked, Server, done, linux, lock};
+use super::{Asked, Server, done, linux};
 use crate::executor::protocol::{Exit, MARGIN, Reply};
 use crate::executor::{Command, Error};
 use crate::text;
@@ -63,7 +63,7 @@ pub fn attach(server: &Server, command: &Command, mut input: BufReader<File>) ->
         server.family.start(|| process.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()).map_err(failed)?;
     server.reply(0, done(()));
 
-    let mut output = lock(&server.output).try_clone().map_err(failed)?;
+    let mut output = server.output.lock().try_clone().map_err(failed)?;
     let (Some(mut stdin), Some(mut stdout)) = (child.stdin.take(), child.stdout.take()) else { return Ok(1) };
     let relaying = thread::spawn(move || relay(&mut stdout, &mut output));
     thread::spawn(move || (relay(&mut input, &mut stdin), drop(hand)));

@@ -2,17 +2,17 @@
 
 use std::collections::BinaryHeap;
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
 use std::time::Duration;
 
 use globset::GlobBuilder;
 use grep_regex::RegexMatcherBuilder;
 use grep_searcher::{BinaryDetection, SearcherBuilder, sinks};
 use ignore::{WalkBuilder, WalkState};
+use parking_lot::Mutex;
 
+use super::Asked;
 use super::paths::resolve;
 use super::place::Place;
-use super::{Asked, lock};
 use crate::executor::Error;
 use crate::executor::protocol::{Found, LARGEST, Match, Search};
 
@@ -130,7 +130,7 @@ impl<T: Ord> First<T> {
     }
 
     fn add(&self, result: T) {
-        let (first, total) = &mut *lock(&self.kept);
+        let (first, total) = &mut *self.kept.lock();
         *total += 1;
         first.push(result);
         if first.len() > self.limit {
@@ -139,7 +139,7 @@ impl<T: Ord> First<T> {
     }
 
     fn finish(&self) -> Found<T> {
-        let (first, total) = std::mem::take(&mut *lock(&self.kept));
+        let (first, total) = std::mem::take(&mut *self.kept.lock());
         Found { first: first.into_sorted_vec(), total }
     }
 }

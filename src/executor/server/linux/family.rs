@@ -6,13 +6,11 @@
 use std::collections::HashSet;
 use std::os::fd::OwnedFd;
 use std::process::Child;
-use std::sync::Mutex;
 use std::time::{Duration, Instant};
 use std::{fs, io};
 
+use parking_lot::Mutex;
 use rustix::process::{Pid, PidfdFlags, Signal, getpid, kill_process, kill_process_group};
-
-use crate::executor::server::lock;
 
 /// A process that is stuck in the kernel cannot be killed, and must not hold up the rest for ever.
 const STUCK: Duration = Duration::from_secs(5);
@@ -44,7 +42,7 @@ impl Family {
 
     /// Starts a command that leads a process group. The calling thread must stay until it has called `wait`.
     pub fn start(&self, spawn: impl FnOnce() -> io::Result<Child>) -> io::Result<Child> {
-        let mut commands = lock(&self.commands);
+        let mut commands = self.commands.lock();
         if commands.closed {
             return Err(io::Error::other("the executor is closing"));
         }
@@ -61,7 +59,7 @@ impl Family {
             // Nothing could find its background children later.
             let _ = kill_process_group(Pid::from_child(child), Signal::KILL);
         }
-        lock(&self.commands).running.remove(&Pid::from_child(child));
+        self.commands.lock().running.remove(&Pid::from_child(child));
         let status = child.wait()?;
         Ok(status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or(0)))
     }
@@ -73,7 +71,7 @@ impl Family {
         let its_own = |orphan: &Pid| {
             Status::of(*orphan).is_some_and(|Status { group, born: then, .. }| {
                 let younger = born.is_some_and(|born| (then, orphan.as_raw_pid()) > born);
-                group == Some(command) || (younger && !group.is_some_and(|it| lock(&self.commands).ever.contains(&it)))
+                group == Some(command) || (younger && !group.is_some_and(|it| self.commands.lock().ever.contains(&it)))
             })
         };
         let orphans = || if self.adopts { children(getpid()) } else { Vec::new() };
@@ -90,7 +88,7 @@ impl Family {
 
     /// Kills everything, and lets nothing start any more.
     pub fn end_all(&self) {
-        let mut commands = lock(&self.commands);
+        let mut commands = self.commands.lock();
         commands.closed = true;
         kill_trees(|| if self.adopts { children(getpid()) } else { commands.running.iter().copied().collect() });
         for command in &commands.running {
