@@ -38,8 +38,8 @@ acceptance:
     lua: no_unwrap
   - name: a whole port
     prose: >
-      {{ out }} implements every feature of {{ source }} in idiomatic Rust, and the cases exercise them.
-      It neither calls the original nor has the cases' answers built in.
+      {{ out }} implements, in idiomatic Rust, all that a user can reach by running the program in {{ source }},
+      and the cases exercise it. It neither calls the original nor has the cases' answers built in.
 
 protect: ["/{{ source }}", "/{{ cases }}", "!/{{ out }}/**"]
 scripts: [scripts/port-to-rust.lua] # sets up the bundled cargo plugin, and adds a `compare` tool

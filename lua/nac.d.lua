@@ -20,7 +20,7 @@ function nac.tool(tool) end
 
 --- Registers a check, which a criterion names with `lua: NAME`.
 ---@param name string
----@param check fun(answer: string): boolean, string? Whether it holds and, if not, what to do.
+---@param check fun(answer: string): boolean, string?, string? Whether it holds; what to do if not; what it saw if so.
 function nac.check(name, check) end
 
 ---@class nac.Prompt

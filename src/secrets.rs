@@ -1,6 +1,7 @@
 //! Which variables are secrets, and keeping their values out of all that is stored, shown or sent.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
 use aho_corasick::{AhoCorasick, MatchKind};
 
@@ -28,9 +29,28 @@ fn password_in(url: &str) -> Option<&str> {
     Some(authority.rsplit_once('@')?.0.split_once(':')?.1)
 }
 
+/// The ways in which a secret shows: whole, as JSON writes it, and a line at a time, as in a diff.
+fn spellings(value: &str) -> Vec<String> {
+    let quoted = serde_json::Value::from(value).to_string();
+    let lines = value.lines().map(str::trim).filter(|line| line.len() >= 2 * SHORTEST && !line.starts_with("-----"));
+    let all = [value, &quoted[1..quoted.len() - 1]].into_iter().chain(lines.filter(|line| *line != value));
+    all.filter(|_| value.len() >= SHORTEST).map(str::to_owned).collect()
+}
+
+/// The name of a secret that is sealed in `text`.
+pub(crate) fn still_sealed(text: &str) -> Option<&str> {
+    Some(text.split_once(&format!("{REDACTED}("))?.1.split_once('#')?.0)
+}
+
 /// Known secret values. Cloning is cheap.
 #[derive(Clone, Default)]
-pub struct Secrets(Option<AhoCorasick>);
+pub struct Secrets(Option<Arc<Known>>);
+
+struct Known {
+    searcher: AhoCorasick,
+    /// For each of its patterns, the pattern and its seal.
+    forms: Vec<(String, String)>,
+}
 
 impl Secrets {
     /// The values of the secret-looking `variables`, any password in a URL among them, and `keys`.
@@ -41,26 +61,44 @@ impl Secrets {
         // A path to a file of credentials is not itself a secret.
         let is_path = |value: &str| value.starts_with('/') && std::path::Path::new(value).exists();
         let found = variables.into_iter().filter_map(|(name, value)| {
-            password_in(value).or((looks_secret(name, value) && !is_path(value)).then_some(value))
+            Some((name.into(), password_in(value).or((looks_secret(name, value) && !is_path(value)).then_some(value))?))
         });
-        let values = found.chain(keys).map(str::trim).filter(|value| value.len() >= SHORTEST);
-        // Each is also looked for as JSON writes it.
-        let forms = values.flat_map(|value| {
-            let quoted = serde_json::Value::from(value).to_string();
-            [value.to_owned(), quoted[1..quoted.len() - 1].to_owned()]
-        });
-        let forms: Vec<String> = forms.collect();
-        let searcher = || AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(&forms).ok();
-        Self((!forms.is_empty()).then(searcher).flatten())
+        let keys = keys.into_iter().zip(1..).map(|(key, number)| (format!("provider key {number}"), key));
+        let mut forms = vec![];
+        for (name, value) in found.chain(keys) {
+            let numbered = spellings(value.trim()).into_iter().enumerate();
+            forms.extend(numbered.map(|(number, form)| (form, format!("{REDACTED}({name}#{number})"))));
+        }
+        let mut searcher = AhoCorasick::builder();
+        let searcher = searcher.match_kind(MatchKind::LeftmostLongest);
+        let searcher = (!forms.is_empty()).then(|| searcher.build(forms.iter().map(|(form, _)| form)).ok()).flatten();
+        Self(searcher.map(|searcher| Arc::new(Known { searcher, forms })))
     }
 
     /// `text` with every known secret replaced by [`REDACTED`].
     pub fn redact<'a>(&self, text: &'a str) -> Cow<'a, str> {
-        match &self.0 {
-            Some(known) if known.is_match(text) => {
-                known.replace_all(text, &vec![REDACTED; known.patterns_len()]).into()
+        match self.0.as_deref() {
+            Some(Known { searcher, forms }) if searcher.is_match(text) => {
+                searcher.replace_all(text, &vec![REDACTED; forms.len()]).into()
             }
             _ => text.into(),
+        }
+    }
+
+    /// Redacts `text` so that [`Secrets::unseal`] can restore it, for text that must keep its meaning. A weak
+    /// password may well be a word in a job's commands.
+    pub(crate) fn seal(&self, text: &mut String) {
+        if let Some(Known { searcher, forms }) = self.0.as_deref() {
+            *text = searcher.replace_all(text, &Vec::from_iter(forms.iter().map(|(_, seal)| seal)));
+        }
+    }
+
+    /// Puts back each sealed secret that is known.
+    pub(crate) fn unseal(&self, text: &mut String) {
+        for (form, seal) in self.0.iter().flat_map(|known| &known.forms) {
+            if text.contains(seal) {
+                *text = text.replace(seal, form);
+            }
         }
     }
 

@@ -116,15 +116,17 @@ impl std::fmt::Display for Evidence {
             writeln!(out, "Files changed: {}", text::list(&files, FILES))?;
         }
         // A tool may run dozens of commands, some of them meant to fail, which must not crowd out the worker's own.
-        let groups: Vec<_> = self.commands.chunk_by(|a, b| a.tool.is_some() && a.tool == b.tool).collect();
+        let groups: Vec<_> =
+            self.commands.chunk_by(|a, b| a.tool.is_some() && a.tool_said.is_none() && a.tool == b.tool).collect();
         let (earlier, latest) = groups.split_at(groups.len().saturating_sub(COMMANDS));
         if !earlier.is_empty() {
             writeln!(out, "Ran {} earlier commands", earlier.iter().map(|group| group.len()).sum::<usize>())?;
         }
         for group in latest {
             match group {
-                [CommandRun { tool: Some(tool), .. }, _, _, _, ..] => {
-                    writeln!(out, "The `{tool}` tool ran {} commands", group.len())?;
+                [_, _, _, .., CommandRun { tool: Some(tool), tool_said, .. }] => {
+                    let said = tool_said.as_ref().map(|said| format!(", and said: {said}")).unwrap_or_default();
+                    writeln!(out, "The `{tool}` tool ran {} commands{said}", group.len())?;
                 }
                 runs => runs.iter().try_for_each(|run| writeln!(out, "{run}"))?,
             }
@@ -189,13 +191,16 @@ impl Change {
 }
 
 /// A command that a worker ran.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct CommandRun {
     /// The command line.
     pub command: String,
     /// The plugin's tool that ran it; `None` if the worker wrote it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tool: Option<String>,
+    /// How that tool's result began, if this was the last command before it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tool_said: Option<String>,
     /// Its exit status; `None` if it was stopped, or has not ended.
     pub code: Option<i32>,
 }

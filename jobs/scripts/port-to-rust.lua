@@ -37,9 +37,17 @@ end
 ---@field run string A shell line in which `program` stands for the original or the port.
 ---@field folder string
 
---- The shell that runs before each case.
+--- The shell that runs before each case. From another folder the original might not find its own files, and its
+--- failure would pass for behaviour.
 local SETUP = [[
-program() { %s "$@"; }
+WORKSPACE=$PWD
+program() {
+  if [ -n "$ORIGINAL" ] && [ "$PWD" != "$WORKSPACE" ]; then
+    echo 'a case must not cd before it calls program' >&2; kill -USR1 $$; exit 126
+  fi
+  %s "$@"
+}
+trap 'exit 126' USR1
 SCRATCH=$(mktemp -d -t scratch-XXXXXXXX) && export SCRATCH || exit 126
 trap "rm -rf '$SCRATCH'" EXIT]]
 
@@ -73,6 +81,7 @@ end
 local function run(command, case)
   -- Python would otherwise add its caches to the protected original.
   local env = { SETUP = SETUP:format(command), CASES = case.folder, PYTHONDONTWRITEBYTECODE = "1" }
+  env.ORIGINAL = command == original and "1" or ""
   local result = nac.exec('eval "$SETUP"; ' .. case.run, { env = env, timeout = 60 })
   -- Each run has a folder of its own, whose name must not count as a difference.
   result.stdout = result.stdout:gsub("/scratch%-" .. ("%w"):rep(8), "/scratch")
@@ -115,13 +124,19 @@ local function difference(wanted, got)
   if got.stdout == wanted.stdout then return nil end
   local ours, theirs, line = got.stdout:split("\n"), wanted.stdout:split("\n"), 1
   while ours[line] == theirs[line] do line = line + 1 end
+  local mine, other, column = ours[line] or "", theirs[line] or "", 1
+  while column <= #mine and mine:byte(column) == other:byte(column) do column = column + 1 end
+  local from = math.max(1, column - 100)
   ---@param text string?
   ---@return string
-  local function show(text) return text and nac.json.encode(text:sub(1, 500)) or "the end of the output" end
+  local function show(text)
+    if not text then return "the end of the output" end
+    return (from > 1 and "…" or "") .. nac.json.encode(text:sub(from, from + 300)) .. (#text > from + 300 and "…" or "")
+  end
   return ("line %d of the output\n  expected %s\n  got      %s"):format(line, show(theirs[line]), show(ours[line]))
 end
 
----@return boolean, string
+---@return boolean, string, string?
 local function compare()
   local cases = given and read_cases(given) or {}
   if added and nac.fs.exists(added .. "/cases.yaml") then
@@ -146,7 +161,8 @@ local function compare()
   if too_few then
     table.insert(parts, ("%s/cases.yaml gives %d different results; %d are needed."):format(added, distinct, ENOUGH))
   end
-  return #differences == 0 and not too_few, table.concat(parts, "\n\n")
+  local saw = ("%s They give %d different results."):format(parts[1], distinct)
+  return #differences == 0 and not too_few, table.concat(parts, "\n\n"), saw
 end
 
 nac.tool {
@@ -163,7 +179,8 @@ local BRIEFING = [[
 # Comparing the port
 The workers' `compare` tool, like the criterion `same behaviour`, compares standard output and exit status for each
 case. A case's `run` is a shell line, run from the workspace, in which `program` is the program under test, $CASES the
-cases' folder and $SCRATCH an empty folder.
+cases' folder and $SCRATCH an empty folder; it may not `cd` before `program`. The criterion `no unwrap` allows
+`unwrap()` only in tests.
 {%- if given %} The user's cases are in {{ given }}/cases.yaml.{% endif %}
 {%- if added %} The original runs as `{{ original }}`. Write cases in {{ added }}/cases.yaml, as a list of `name` and
 `run`, for every feature and error{% if given %} that those miss{% else %}, with at least {{ enough }} different

@@ -110,7 +110,13 @@ async fn decide(test: &Test, answer: &str, setup: &Setup, host: &Host) -> (Verdi
     let found = match test {
         Test::Command { run, expect, timeout, .. } => {
             let timeout = timeout.unwrap_or(setup.job.limits.worker_time);
-            let command = Command::shell(run).timeout(timeout).file("NAC_ANSWER_FILE", answer).merged().keep(SEEN);
+            // A shell would report only the last line, whatever failed before it.
+            let strictly = if run.trim().contains('\n') { "set -e; " } else { "" };
+            let command = Command::shell(format!("{strictly}{run}"))
+                .timeout(timeout)
+                .file("NAC_ANSWER_FILE", answer)
+                .merged()
+                .keep(SEEN);
             let output = host.executor().exec(command).await.map_err(|error| error.to_string());
             output.and_then(|output| read_output(&output, expect.as_deref(), timeout))
         }

@@ -32,6 +32,8 @@ pub(super) struct Audit<'a> {
     answer: &'a str,
     checks: &'a [CheckResult],
     diff: String,
+    /// Differs once anyone has changed a file, or the user has said more.
+    moment: (usize, usize),
 }
 
 impl<'a> Audit<'a> {
@@ -41,13 +43,15 @@ impl<'a> Audit<'a> {
         answer: &'a str,
         checks: &'a [CheckResult],
     ) -> Result<Self, Halt> {
+        let checkpoints = engine.workspace.version().await?;
+        let moment = (checkpoints, engine.owner.state().messages.len());
         let diff = workspace::diff(&engine.owner.session.checkpoints()).await?;
-        Ok(Self { engine, setup, answer, checks, diff: engine.secrets.redact(&diff).into() })
+        Ok(Self { engine, setup, answer, checks, diff: engine.secrets.redact(&diff).into(), moment })
     }
 
     /// Equal for audits of the same statement about the same work.
     pub fn basis(&self, statement: &str) -> String {
-        let given = json!([statement, self.answer, self.diff, self.engine.owner.state().summary.batches]);
+        let given = json!([statement, self.answer, self.diff, self.moment]);
         format!("{:x}", Sha256::digest(given.to_string()))
     }
 

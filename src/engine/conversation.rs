@@ -29,7 +29,7 @@ pub(super) struct Conversation {
     /// Whether to keep enough of the budget back for a handoff.
     pub keeps_back: bool,
     system: String,
-    tools: Vec<ToolSpec>,
+    tools: Arc<Vec<ToolSpec>>,
     messages: Vec<Message>,
     /// The bytes of the system prompt and the tools.
     preamble: u64,
@@ -48,7 +48,14 @@ struct Counted {
 }
 
 impl Conversation {
-    pub fn new(desk: &Arc<Desk>, model: &Arc<dyn Model>, speaker: Speaker, system: &str, tools: Vec<ToolSpec>) -> Self {
+    pub fn new(
+        desk: &Arc<Desk>,
+        model: &Arc<dyn Model>,
+        speaker: Speaker,
+        system: &str,
+        tools: impl Into<Arc<Vec<ToolSpec>>>,
+    ) -> Self {
+        let tools = tools.into();
         let system = desk.engine.secrets.redact(system).into_owned();
         let preamble = preamble(&system, &tools);
         let (desk, model, account) = (desk.clone(), model.clone(), desk.engine.budget.account());
@@ -107,7 +114,7 @@ impl Conversation {
         let new = !self.tools.iter().any(|known| known.name == tool.name);
         if new {
             self.preamble += preamble("", std::slice::from_ref(&tool));
-            self.tools.push(tool);
+            Arc::make_mut(&mut self.tools).push(tool);
         }
         new
     }

@@ -101,7 +101,7 @@ impl Observer for Desk {
         if let Effect::Command(command) = effect {
             self.record(|thread| Event::CommandEnded {
                 thread,
-                run: CommandRun { command: self.preview(command), tool: None, code },
+                run: CommandRun { command: self.preview(command), code, ..CommandRun::default() },
             });
         }
     }

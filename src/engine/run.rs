@@ -13,6 +13,7 @@ use super::orchestrator::{self, End, Report};
 use super::{Engine, Halt, scheduler};
 use crate::outcome::{Outcome, Status, Verdict};
 use crate::plugin::Host;
+use crate::session::{self, Event};
 use crate::text;
 use crate::tools::Processes;
 use crate::workspace::Restored;
@@ -116,6 +117,12 @@ impl Engine {
             }
             if self.owner.take_cancel() {
                 return Halt::Cancelled;
+            }
+            if let Some(limit) = self.setup().job.limits.time {
+                let silence =
+                    (limit / 100).clamp(Duration::from_millis(500), Duration::from_secs(60)).as_millis() as u64;
+                self.owner
+                    .record_with(|state| (session::now() > state.summary.updated + silence).then_some(Event::Ticked));
             }
             self.owner.publish();
         }

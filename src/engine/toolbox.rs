@@ -22,6 +22,8 @@ const CALLS_AT_ONCE: usize = 16;
 #[derive(Clone)]
 pub(crate) struct Toolbox {
     tools: Vec<Arc<(Arc<dyn Tool>, Signature)>>,
+    /// Shared, since a copy for each of thousands of workers adds up.
+    specs: Arc<Vec<ToolSpec>>,
     hooks: Vec<Arc<dyn Hook>>,
     read_only: bool,
 }
@@ -43,12 +45,13 @@ impl Answers {
 
 impl Toolbox {
     pub fn new(tools: &[Arc<dyn Tool>], hooks: &[Arc<dyn Hook>]) -> Self {
-        let empty = Self { tools: vec![], hooks: hooks.to_vec(), read_only: false };
+        let empty = Self { tools: vec![], specs: Arc::default(), hooks: hooks.to_vec(), read_only: false };
         tools.iter().cloned().fold(empty, Self::with)
     }
 
     pub(super) fn with(mut self, tool: Arc<dyn Tool>) -> Self {
         let signature = Signature::new(tool.spec().clone());
+        Arc::make_mut(&mut self.specs).push(tool.spec().clone());
         self.tools.push(Arc::new((tool, signature)));
         self
     }
@@ -61,11 +64,12 @@ impl Toolbox {
     /// Only the tools that change nothing.
     pub(super) fn only_reading(mut self) -> Self {
         self.tools.retain(|entry| entry.0.read_only());
+        self.specs = Arc::new(self.tools.iter().map(|entry| entry.1.spec.clone()).collect());
         self
     }
 
-    pub(super) fn specs(&self) -> Vec<ToolSpec> {
-        self.tools.iter().map(|entry| entry.1.spec.clone()).collect()
+    pub(super) fn specs(&self) -> Arc<Vec<ToolSpec>> {
+        self.specs.clone()
     }
 
     /// Runs `calls` in order, neighbours that only read together. `answers` is filled as they end, so that it is

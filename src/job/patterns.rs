@@ -47,12 +47,6 @@ fn anchored(pattern: &str) -> (&str, String) {
     }
 }
 
-/// A pattern for all that is inside what `pattern` matches.
-pub(super) fn contents(pattern: &str) -> String {
-    let (negation, path) = anchored(pattern);
-    format!("{negation}/{}/**", path.trim_end_matches('/').trim_end_matches("/**"))
-}
-
 /// The patterns that mean, in the subfolder `below`, what `pattern` means in the folder above.
 pub(super) fn seen_from(pattern: &str, below: &Path) -> Vec<String> {
     let (negation, path) = anchored(pattern);

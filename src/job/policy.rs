@@ -130,12 +130,14 @@ fn append(job: &mut Job, policy: Job) {
             job.skill_folders.push(folder);
         }
     }
-    // The last match wins, but a job's `!` could still free a file inside a folder that the policy names.
-    let mut protect = policy.protect;
-    if job.protect.iter().any(|pattern| pattern.starts_with('!') && !protect.contains(pattern)) {
-        protect = protect.into_iter().flat_map(|pattern| [patterns::contents(&pattern), pattern]).collect();
+    if job.protect.iter().chain(&policy.protect).all(|pattern| !pattern.starts_with('!')) {
+        extend(&mut job.protect, policy.protect);
+    } else if !policy.protect.is_empty()
+        && !job.protect.split(|line| line == Job::APART).any(|list| list == policy.protect)
+    {
+        job.protect.push(Job::APART.into());
+        job.protect.extend(policy.protect);
     }
-    extend(&mut job.protect, protect);
     // A session keeps its own copy of each script, since a worker's command may have rewritten the file.
     for script in policy.scripts {
         let copy = job.scripts.extract_if(.., |copy| copy.is_same_script(&script)).last();

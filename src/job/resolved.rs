@@ -54,6 +54,9 @@ pub struct Job {
 }
 
 impl Job {
+    /// An entry of [`Job::protect`] that begins another list. A `!` pattern reaches no further than its own list.
+    pub const APART: &str = "# and apart from those";
+
     /// A job that is only an objective.
     pub fn new(objective: impl Into<String>) -> Self {
         Self { objective: objective.into(), ..Self::default() }

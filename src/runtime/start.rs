@@ -5,9 +5,10 @@ use std::sync::Arc;
 use super::prepare::{Prepared, Site};
 use super::{Error, Run, Runtime};
 use crate::engine::{Cast, Engine};
-use crate::job::{self, Job};
+use crate::job::{self, Job, Limits};
 use crate::problem::Problem;
 use crate::providers::Recorder;
+use crate::secrets;
 use crate::session::{self, Event, FORMAT, Owner, Session, Settings};
 use crate::tools::Processes;
 use crate::workspace::Workspace;
@@ -59,6 +60,11 @@ impl Runtime {
             return Err(session::Error::NeverBegan(session.id().into()).into());
         }
         let mut job = job.unwrap_or_else(|| Job::clone(&stored));
+        if let Some(name) = secrets::still_sealed(&serde_json::json!(job).to_string()) {
+            let problem =
+                Problem::new(format!("the job holds the value of the secret {name}, which nac did not store"));
+            return Err(problem.help(format!("set {name} again, then resume")).into());
+        }
         summary.settings.base_url.take_if(|_| !self.keeps_address(&stored.model, &job));
         let runtime = self.at_home_in(&summary);
         let path = runtime.workspace();
@@ -74,8 +80,14 @@ impl Runtime {
 
     /// Checks `job` and finds its models. A `recorder` that is given goes on; else one begins, if that was asked for.
     pub(super) fn ready(&self, job: Job, recorder: Option<Recorder>) -> Result<Ready, Error> {
+        let asked = job.limits.clone();
         let mut prepared = self.prepare(job)?;
         let mut remarks = Vec::from_iter(self.choose_models(&mut prepared.job)?);
+        if asked != prepared.job.limits && asked != Limits::default() {
+            remarks.push(
+                "The project's .nac/policy.yaml lowers the limits that were asked for; only it can raise them.".into(),
+            );
+        }
         let begin = |file| Recorder::new(file, self.secrets());
         let recorder = recorder.map(Ok).or_else(|| self.0.given.record.as_ref().map(begin)).transpose()?;
         let cast = self.cast(&prepared.job.model, recorder.as_ref())?;

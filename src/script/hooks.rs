@@ -59,7 +59,7 @@ impl LuaHook {
             return Ok(changes);
         }
         let event = without_nulls(event());
-        let [returned, _] = self.callback.call(event.clone(), host).await?;
+        let [returned, ..] = self.callback.call(event.clone(), host).await?;
         match returned {
             _ if self.point.returns.is_empty() => {}
             Value::Null => {}

@@ -51,9 +51,9 @@ impl Tool for LuaTool {
     async fn run(&self, args: Value, host: &Host) -> Result<ToolOutput, Error> {
         match self.callback.call(without_nulls(args), host).await? {
             // Lua's own way to fail without a traceback: `return nil, message`.
-            [Value::Null, Value::String(message)] => Err(message.into()),
-            [Value::Null, _] => Ok("(no output)".into()),
-            [result, _] => Ok(as_text(result).into()),
+            [Value::Null, Value::String(message), _] => Err(message.into()),
+            [Value::Null, ..] => Ok("(no output)".into()),
+            [result, ..] => Ok(as_text(result).into()),
         }
     }
 }
@@ -64,11 +64,10 @@ struct LuaCheck(Callback);
 impl Check for LuaCheck {
     async fn check(&self, answer: &str, host: &Host) -> Result<Finding, Error> {
         match self.0.call(answer.into(), host).await? {
-            // The message says what to do about a failure, so it would mislead beside a pass.
-            [Value::Bool(pass @ true), _] | [Value::Bool(pass), Value::Null] => {
-                Ok(Finding { pass, message: String::new() })
+            // The second result says what to do about a failure, and would mislead beside a pass.
+            [Value::Bool(pass @ true), _, message] | [Value::Bool(pass), message, _] => {
+                Ok(Finding { pass, message: if message.is_null() { String::new() } else { as_text(message) } })
             }
-            [Value::Bool(pass), message] => Ok(Finding { pass, message: as_text(message) }),
             // To Lua an exit status of 1 and an empty list are both true, so only a boolean may pass.
             _ => Err("a check must return true or false, and then what to do if it is false".into()),
         }

@@ -58,8 +58,8 @@ pub struct Callback {
 }
 
 impl Callback {
-    /// Calls it in the VM of `host`, and gives its first two results.
-    pub async fn call(&self, argument: Value, host: &Host) -> Result<[Value; 2], Error> {
+    /// Calls it in the VM of `host`, and gives its first three results.
+    pub async fn call(&self, argument: Value, host: &Host) -> Result<[Value; 3], Error> {
         let runner = host.local::<Slot>().runner(&self.program)?;
         let call = Call::new(Some(host.clone()));
         let _abandon = call.abandoned.clone().drop_guard();
@@ -90,7 +90,7 @@ struct Request {
     position: usize,
     argument: Value,
     call: Arc<Call>,
-    reply: oneshot::Sender<Result<[Value; 2], String>>,
+    reply: oneshot::Sender<Result<[Value; 3], String>>,
 }
 
 /// Lets `other` call into the VM of `host`.

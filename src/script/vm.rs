@@ -80,12 +80,12 @@ impl Vm {
         Ok(Self { registry, meter: meter.clone(), enter, _lua: lua.clone() })
     }
 
-    /// Calls the function at `position` in the registry, and gives its first two results.
-    pub async fn call(&self, position: usize, argument: Value, call: Arc<Call>) -> Result<[Value; 2], String> {
+    /// Calls the function at `position` in the registry, and gives its first three results.
+    pub async fn call(&self, position: usize, argument: Value, call: Arc<Call>) -> Result<[Value; 3], String> {
         let (function, sees) = self.registry.function(position).ok_or("the function is no longer registered")?;
         let mut running = pin!(self.enter.call_async((function, Json(argument), sees)));
         let result = poll_fn(|context| self.meter.charge(Some(call.clone()), || running.as_mut().poll(context))).await;
-        result.map(|(Json(first), Json(second))| [first, second]).map_err(|error| {
+        result.map(|(Json(first), Json(second), Json(third))| [first, second, third]).map_err(|error| {
             if matches!(root(&error), Error::MemoryError(_)) {
                 self.meter.spend();
             }

@@ -215,6 +215,8 @@ pub enum Event {
         /// What.
         text: String,
     },
+    /// Nothing else has happened for a while, and the time counts against a limit even if the process dies.
+    Ticked,
     /// A run ended.
     RunEnded {
         /// How.

@@ -8,6 +8,7 @@ mod event;
 mod inbox;
 mod journal;
 mod owner;
+mod rewrite;
 mod state;
 mod store;
 mod summary;

@@ -4,15 +4,17 @@
 //! the journal never has a gap and the next owner can go on from its end.
 
 use std::fs::File;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use parking_lot::{Mutex, MutexGuard};
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
 use super::journal::Journal;
+use super::rewrite::rewrite;
 use super::store::Store;
 use super::{At, Error, Event, Position, Record, Session, State, inbox, now, sync_folder};
+use crate::job::Job;
 use crate::secrets::Secrets;
 use crate::thread::Entry;
 
@@ -46,6 +48,7 @@ impl Owner {
             state.apply(record);
         })?;
         stored?;
+        state.job = Arc::new(rewrite(&*state.job, &|text| secrets.unseal(text)).at(&session.folder)?);
         let (failure, failed, anchored, published) = Default::default();
         Ok(Self { session, journal, state: state.into(), store, secrets, failure, failed, anchored, published, lock })
     }
@@ -166,44 +169,25 @@ impl Owner {
     fn write(&self, state: &mut State, mut record: Record) -> Result<(), Error> {
         let folder = &self.session.folder;
         let mut line = serde_json::to_string(&record).at(folder)?;
+        let mut true_job = None;
         if self.secrets.redact(&line) != line {
-            let mut tree = serde_json::to_value(&record).at(folder)?;
-            redact(&mut tree, &self.secrets);
-            line = tree.to_string();
-            record = serde_json::from_value(tree).at(folder)?;
+            record = if let Event::JobLoaded { job, .. } = &record.event {
+                true_job = Some(Arc::new(Job::clone(job)));
+                rewrite(&record, &|text| self.secrets.seal(text)).at(folder)?
+            } else {
+                rewrite(&record, &|text| self.secrets.scrub(text)).at(folder)?
+            };
+            line = serde_json::to_string(&record).at(folder)?;
         }
         self.journal.append(line)?;
         let stored = self.store.apply(&record.event, |thread| state.entries(thread));
         state.apply(record);
+        state.job = true_job.unwrap_or_else(|| state.job.clone());
         stored
     }
 
     fn fail(&self, error: Error) {
         let _ = self.failure.set(error);
         self.failed.cancel();
-    }
-}
-
-/// Redacts the text in a record. A weak password may be an ordinary word, so the format's own words and the paths
-/// that a resume depends on are left alone.
-fn redact(tree: &mut Value, secrets: &Secrets) {
-    const KEPT: &[&str] =
-        &["event", "from", "speaker", "ending", "change", "verdict", "status", "directory", "settings"];
-    match tree {
-        Value::String(text) => secrets.scrub(text),
-        Value::Array(items) => items.iter_mut().for_each(|item| redact(item, secrets)),
-        Value::Object(fields) => {
-            for (key, field) in fields {
-                match (key.as_str(), field) {
-                    // A plugin's data has keys of its own choosing.
-                    ("value", field) => {
-                        *field = serde_json::from_str(&secrets.redact(&field.to_string())).unwrap_or_default();
-                    }
-                    (key, field) if !KEPT.contains(&key) => redact(field, secrets),
-                    _ => {}
-                }
-            }
-        }
-        _ => {}
     }
 }

@@ -215,8 +215,17 @@ impl State {
             Event::ToolStarted { tool: name, .. } => {
                 *tool = Some(name.clone()).filter(|name| !matches!(name.as_str(), "shell" | "process"));
             }
+            Event::ToolEnded { tool: name, text, .. } => {
+                if let Some(last) = evidence.commands.last_mut().filter(|last| last.tool.as_ref() == Some(name)) {
+                    last.tool_said.get_or_insert_with(|| text::preview(text, 80));
+                }
+            }
             Event::CommandStarted { command, .. } => {
-                evidence.commands.push(CommandRun { command: command.clone(), tool: tool.clone(), code: None });
+                evidence.commands.push(CommandRun {
+                    command: command.clone(),
+                    tool: tool.clone(),
+                    ..CommandRun::default()
+                });
             }
             Event::CommandEnded { run, .. } => {
                 let begun = |known: &&mut CommandRun| known.command == run.command && known.code.is_none();

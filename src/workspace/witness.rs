@@ -28,6 +28,11 @@ pub(crate) struct Witness {
 }
 
 impl Workspace {
+    /// A number that grows whenever a file has changed, by whoever's hand.
+    pub async fn version(&self) -> Result<usize> {
+        Ok(self.settle(|_| true).await?.history.checkpoints.len())
+    }
+
     /// A witness for a worker of `thread`. Thread `""` is the run itself: its criteria, hooks and processes.
     pub fn witness(&self, thread: &str) -> Arc<Witness> {
         Arc::new(Witness {

@@ -5,20 +5,25 @@ use std::path::Path;
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
+use crate::job::Job;
+
 /// Patterns in gitignore syntax, for paths relative to the workspace.
 pub struct Patterns {
     lines: Vec<String>,
-    matcher: Gitignore,
+    matchers: Vec<Gitignore>,
 }
 
 impl Patterns {
     pub fn new(lines: &[String]) -> Self {
-        let mut builder = GitignoreBuilder::new(".");
-        for line in lines {
-            // The job's loader has refused any that are not valid.
-            let _ = builder.add_line(None, line);
-        }
-        Self { lines: lines.into(), matcher: builder.build().unwrap_or_else(|_| Gitignore::empty()) }
+        let matcher = |list: &[String]| {
+            let mut builder = GitignoreBuilder::new(".");
+            for line in list {
+                // The job's loader has refused any that are not valid.
+                let _ = builder.add_line(None, line);
+            }
+            builder.build().unwrap_or_else(|_| Gitignore::empty())
+        };
+        Self { lines: lines.into(), matchers: lines.split(|line| line == Job::APART).map(matcher).collect() }
     }
 
     pub fn lines(&self) -> &[String] {
@@ -27,10 +32,10 @@ impl Patterns {
 
     /// The pattern that protects the file `path`.
     pub fn matching(&self, path: &Path) -> Option<&str> {
-        match self.matcher.matched_path_or_any_parents(path, false) {
+        self.matchers.iter().find_map(|matcher| match matcher.matched_path_or_any_parents(path, false) {
             ignore::Match::Ignore(pattern) => Some(pattern.original()),
             _ => None,
-        }
+        })
     }
 
     pub fn cover(&self, path: &Path) -> bool {
@@ -40,10 +45,12 @@ impl Patterns {
     /// Whether anything beneath `folder` may be protected.
     pub(super) fn reach(&self, folder: &Path) -> bool {
         let folder = [folder.as_os_str().as_bytes(), b"/"].concat();
-        self.lines.iter().map(|line| line.trim_end().trim_end_matches('/')).any(|line| {
-            let start = line.trim_start_matches('/').split(['*', '?', '[', '{', '\\']).next().unwrap_or_default();
-            !line.contains('/') || folder.starts_with(start.as_bytes()) || start.as_bytes().starts_with(&folder)
-        })
+        self.lines.iter().filter(|line| *line != Job::APART).map(|line| line.trim_end().trim_end_matches('/')).any(
+            |line| {
+                let start = line.trim_start_matches('/').split(['*', '?', '[', '{', '\\']).next().unwrap_or_default();
+                !line.contains('/') || folder.starts_with(start.as_bytes()) || start.as_bytes().starts_with(&folder)
+            },
+        )
     }
 }
 

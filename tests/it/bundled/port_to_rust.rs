@@ -121,3 +121,10 @@ fn parameters_that_cannot_work_are_refused_before_any_work() {
     project.nac(&format!("{ORIGINAL} -p cases=spec")).exits(4).says("has the key `exit`");
     assert!(!project.path("rust-port").exists());
 }
+
+#[test]
+fn a_case_in_which_the_original_cannot_find_itself_is_no_agreement() {
+    let cases =
+        writing_cases("$(seq 20)") + "; echo '- {run: (cd $SCRATCH; program 1); exit 1}' >> rust-port/cases/cases.yaml";
+    doubler(RIGHT, &cases).nac(ORIGINAL).exits(1).says("must not cd before it calls program");
+}

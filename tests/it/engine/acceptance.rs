@@ -135,3 +135,62 @@ fn with_no_model_the_error_shows_the_ways_to_get_one() {
         .says("--model replay/examples/port-to-rust/replies.yaml");
     assert!(!project.home().join("sessions").exists());
 }
+
+#[test]
+fn any_line_of_a_command_can_fail_it() {
+    let job = "objective: Work.\nacceptance:\n  - run: |\n      false\n      echo linted";
+    Project::new().file("job.yaml", job).nac("verify job.yaml").exits(1);
+}
+
+#[test]
+fn an_audit_that_passed_does_not_stand_for_work_that_has_changed_since() {
+    let replies = "
+orchestrator: [Done., {calls: [{ask_user: {question: Well?}}]}, Done.]
+auditors:
+  kind: [{calls: [{verdict: {pass: true, evidence: It is.}}]}, {calls: [{verdict: {pass: false, evidence: It is gone.}}]}]
+  brief: [{calls: [{verdict: {pass: false, evidence: No.}}]}, {calls: [{verdict: {pass: true, evidence: Yes.}}]}]";
+    let project = Project::replaying("{objective: Work., acceptance: [kind, brief]}", replies).file("note", "Thanks.");
+    project.run().exits(5);
+    std::fs::remove_file(project.path("note")).unwrap();
+    project.nac("resume 'Go on.'").exits(1).says("It is gone.");
+}
+
+#[test]
+fn a_weak_password_that_is_a_word_of_the_job_does_not_change_the_job_on_resume() {
+    let job = "{objective: Work., acceptance: [{run: test -d postgres}]}";
+    let replies = "orchestrator: [{calls: [{ask_user: {question: Well?}}]}, Done.]";
+    let project = Project::replaying(job, replies).file("postgres/init.sql", "");
+    let with_password = |words: &str| {
+        crate::support::Running::start({
+            let mut command = project.command(words);
+            command.env("DB_PASSWORD", "postgres");
+            command
+        })
+    };
+    with_password("job job.yaml").wait().exits(5);
+    project.nac("log --json").never_says("postgres");
+    project.nac("resume Yes.").exits(2).says("set DB_PASSWORD again");
+    with_password("resume Yes.").wait().exits(0).says("Accepted").never_says("job changed");
+}
+
+#[test]
+fn each_line_of_a_secret_of_several_is_redacted() {
+    let key = "-----BEGIN KEY-----\nMIIEvQIBADANBgkqhkiG9w0B\nAQEFAASCBKcwggSjAgEAAoIB\n-----END KEY-----";
+    let mock = model(vec![vec![thread("a", &[])]], |seen| {
+        if seen.turn() == 0 { shell("echo \"$DEPLOY_KEY\" > key; grep -n MII key") } else { brief(seen) }
+    });
+    let project = Project::served("{objective: Work., sandbox: {env: [DEPLOY_KEY]}}", &mock).env("DEPLOY_KEY", key);
+    project.run().exits(0);
+    lacks(&workers(&mock, "a")[1].raw, "MIIEvQ");
+    project.nac("diff").says("BEGIN KEY").never_says("MIIEvQ").never_says("AQEFAA");
+}
+
+#[test]
+fn time_in_a_silent_command_counts_even_if_nac_is_killed() {
+    let mock = model(vec![vec![thread("a", &[])]], |_| shell("sleep 600"));
+    let project = Project::served("{objective: Work., limits: {time: 3m}}", &mock);
+    let running = project.spawn("job job.yaml");
+    crate::support::eventually("a tick", || !project.events("ticked").is_empty());
+    drop(running);
+    assert!(project.nac("status --json").json()["active"].as_u64().unwrap() >= 1800);
+}

@@ -137,5 +137,8 @@ fn a_plugins_many_commands_do_not_crowd_the_workers_own_out_of_the_evidence() {
     });
     let script = "nac.tool { name = 'cases', description = 'Run.', run = function() for _ = 1, 12 do nac.exec('false') end end }";
     Project::served("{objective: Work., scripts: [t.lua]}", &mock).file("t.lua", script).run().exits(0);
-    has(&orchestrator(&mock)[1].news(), "Ran `echo mine`: exit 0\nThe `cases` tool ran 12 commands\n");
+    has(
+        &orchestrator(&mock)[1].news(),
+        "Ran `echo mine`: exit 0\nThe `cases` tool ran 12 commands, and said: (no output)\n",
+    );
 }

@@ -9,16 +9,18 @@ use crate::support::Project;
 const POLICY: &str = ".nac/policy.yaml";
 
 fn protects(job: &Job, path: &str) -> bool {
-    let mut patterns = GitignoreBuilder::new("");
-    job.protect.iter().for_each(|pattern| drop(patterns.add_line(None, pattern)));
-    patterns.build().unwrap().matched_path_or_any_parents(path, false).is_ignore()
+    job.protect.split(|line| line == Job::APART).any(|list| {
+        let mut patterns = GitignoreBuilder::new("");
+        list.iter().for_each(|pattern| drop(patterns.add_line(None, pattern)));
+        patterns.build().unwrap().matched_path_or_any_parents(path, false).is_ignore()
+    })
 }
 
 #[test]
 fn it_holds_for_nac_run_and_against_the_command_line() {
     let policy = "acceptance: [{run: test -e done}]\nlimits: {attempts: 1}";
     let project = Project::new().file(POLICY, policy).replies("orchestrator: [Done.]");
-    project.nac("run 'Do it.' --limit attempts=9").exits(1).says("1 of 1 attempts");
+    project.nac("run 'Do it.' --limit attempts=9").exits(1).says("1 of 1 attempts").says("policy.yaml lowers");
 }
 
 #[test]
@@ -77,4 +79,15 @@ threads: {a: [{calls: [{shell: {command: sed -i s/false/true/ .nac/rule.lua}}]},
     let project = project.file(".nac/rule.lua", "nac.check('rule', function() return false end)");
     project.nac("run Work.").exits(1).says("own files have changed");
     project.nac("resume Again.").exits(1).says("own files have changed");
+}
+
+#[test]
+fn its_exceptions_free_nothing_that_the_job_protects() {
+    let replies = "
+orchestrator: [{calls: [{thread: {name: a, action: Work.}}]}, Done.]
+threads: {a: [{calls: [{shell: {command: 'for f in kept free; do echo new > tests/snap/$f; done'}}]}, Done.]}";
+    let project = Project::replaying("{objective: Work., protect: [/tests/snap/kept]}", replies);
+    let project = project.file(POLICY, "protect: ['tests/**', '!tests/snap/**']").file("tests/snap/kept", "old\n");
+    project.run().exits(0);
+    assert_eq!([project.read("tests/snap/kept"), project.read("tests/snap/free")], ["old\n", "new\n"]);
 }
