@@ -23,7 +23,7 @@ pub struct RmArgs {
     /// The sessions' ids, or their starts
     #[arg(value_name = "ID", conflicts_with = "session")]
     ids: Vec<String>,
-    /// Drop a worktree's work even if it is not merged
+    /// Also drop a worktree's unmerged work, and the saved copies of overwritten files
     #[arg(long, short)]
     force: bool,
     #[command(flatten)]

@@ -106,7 +106,9 @@ pub enum Request {
     /// Answers each file's kind and size, with their contents as the body.
     Fetch(Vec<Name>),
     /// The body is the content; with no kind, the file is removed.
-    Put(Name, Option<Kind>),
+    Put(Name, Option<Kind>, u32),
+    /// Answers whether anything is there.
+    Has(Name),
     /// Answers at once.
     Ping,
 }

@@ -158,7 +158,7 @@ impl Stage for Testing {
         let run = Run::spawn(runtime.clone(), runtime.create(session.clone(), ready).await?);
         let outcome = run.outcome().await;
         let (view, _) = session.view()?;
-        runtime.remove(&session).await?;
+        runtime.discard(&session).await?;
         let threads = view.threads().into_iter();
         let episodes =
             threads.map(|(name, all)| (name.into(), all.iter().filter_map(|it| it.episode.clone()).collect()));

@@ -32,7 +32,11 @@ impl Runtime {
         super::targets::stays(&summary.settings.workspace, target.workspace().unwrap_or(&folder))?;
 
         let launcher = Launcher::new(self.0.given.program.clone(), target, runtime.policy(&job, &folder));
-        let workspace = Workspace::open(session.checkpoints(), launcher.nearest().executor("checkpoints", None));
+        let workspace = Workspace::open(
+            session.checkpoints(),
+            session.processes(),
+            launcher.nearest().executor("checkpoints", None),
+        );
         let undone = workspace.undo(what).await;
         workspace.close().await;
         let undone = undone?;

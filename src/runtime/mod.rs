@@ -97,18 +97,21 @@ impl Runtime {
     }
 
     /// Deletes a session that is not running, with its worktree and branch, and stops its kept processes. It refuses
-    /// if the worktree holds work that is not merged.
+    /// if the worktree holds work that is not merged, or the session has copies of files that nac overwrote.
     pub async fn remove(&self, session: &Session) -> Result<(), Error> {
         self.delete(session, false).await
     }
 
-    /// As [`Runtime::remove`], but drops unmerged work too.
+    /// As [`Runtime::remove`], but drops those too.
     pub async fn discard(&self, session: &Session) -> Result<(), Error> {
         self.delete(session, true).await
     }
 
     async fn delete(&self, session: &Session, force: bool) -> Result<(), Error> {
         let lock = session.lock()?;
+        if !force {
+            crate::workspace::has_nothing_saved(&session.checkpoints())?;
+        }
         self.remove_worktree(session, force).await?;
         self.stop_kept(session).await?;
         drop(lock);

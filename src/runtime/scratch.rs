@@ -37,7 +37,7 @@ impl Runtime {
         opened.site.close().await;
         opened.engine.workspace.close().await;
         opened.engine.owner.release();
-        self.remove(&session).await?;
+        self.discard(&session).await?;
         Ok(result)
     }
 

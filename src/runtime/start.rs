@@ -132,7 +132,11 @@ impl Runtime {
         if let Some(earlier) = &earlier {
             super::targets::stays(&earlier.workspace, launcher.workspace())?;
         }
-        let workspace = Workspace::open(session.checkpoints(), launcher.nearest().executor("checkpoints", None));
+        let workspace = Workspace::open(
+            session.checkpoints(),
+            session.processes(),
+            launcher.nearest().executor("checkpoints", None),
+        );
         let processes = Processes::new(session.processes(), Some(workspace.witness("")));
         let site = Site { workspace: folder.workspace, worktree, processes, servers: Default::default() };
         let setup = self.set_up(prepared, cast, &site, None).await?;

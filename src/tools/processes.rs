@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use futures::future::join_all;
 use parking_lot::{Mutex, MutexGuard};
@@ -22,6 +22,9 @@ use crate::text;
 
 /// How many names one run may use.
 const MOST: usize = 256;
+
+/// A file in the record whose time is the latest at which a program that is no longer on record was alive.
+const FORGOTTEN: &str = "forgotten";
 
 /// The background programs of a run. Cloning is cheap.
 #[derive(Clone)]
@@ -57,6 +60,16 @@ impl Kept {
     /// How it is doing, if it is on this machine.
     pub fn state(&self) -> Option<State> {
         self.target.is_local().then(|| process_state(&self.spool))
+    }
+
+    /// The latest time at which it may have been running, unless it is lost.
+    fn last_alive(&self) -> Option<SystemTime> {
+        match self.state() {
+            None | Some(State::Running) => Some(SystemTime::now()),
+            // The last file to be made there tells how it ended.
+            Some(State::Exited(_)) => modified(&self.spool),
+            Some(_) => None,
+        }
     }
 
     /// The file, where it runs, that holds what it printed.
@@ -146,6 +159,11 @@ impl Processes {
             records.filter_map(|path| serde_json::from_slice(&std::fs::read(path).ok()?).ok()).collect();
         kept.sort_by(|a, b| a.name.cmp(&b.name));
         kept
+    }
+
+    /// The latest time at which any program that was ever kept in `record` may have been running.
+    pub(crate) fn last_alive(record: &Path) -> Option<SystemTime> {
+        Self::kept(record).iter().filter_map(Kept::last_alive).chain(modified(&record.join(FORGOTTEN))).max()
     }
 
     /// Stops and forgets the programs kept in `record`, and gives their names. Reaching one on another machine takes
@@ -260,10 +278,22 @@ fn observe(executor: Executor, spool: &Path, underway: Underway) -> AbortOnDropH
 
 /// Stops a program, then removes its spool and its record.
 async fn end(executor: &Executor, record: &Path, about: &Kept) -> Result<(), Error> {
+    let was_over = about.state().is_some_and(|state| state != State::Running);
     about.order(executor, Request::Stop { spool: about.spool.clone() }).await?;
+    if file(record, about).exists() {
+        let (forgotten, now) = (record.join(FORGOTTEN), SystemTime::now());
+        let alive = if was_over { about.last_alive() } else { Some(now) };
+        if let Some(time) = alive.max(modified(&forgotten)) {
+            let _ = std::fs::File::create(forgotten).and_then(|file| file.set_modified(time));
+        }
+    }
     about.order(executor, Request::Discard { spool: about.spool.clone() }).await?;
     let _ = std::fs::remove_file(file(record, about));
     Ok(())
+}
+
+fn modified(path: &Path) -> Option<SystemTime> {
+    path.metadata().and_then(|file| file.modified()).ok()
 }
 
 fn save(record: &Path, about: &Kept) -> io::Result<()> {

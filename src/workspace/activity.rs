@@ -111,11 +111,13 @@ pub(super) struct Crash {
     pub batch: u32,
     /// How long ago the last command must have ended.
     pub ago: Duration,
+    /// When the run's first scan began.
+    pub since: Option<SystemTime>,
 }
 
 impl Marker {
-    pub fn set(&self, batch: u32) -> io::Result<()> {
-        fs::write(&self.0, batch.to_string())
+    pub fn set(&self, batch: u32, since: Option<SystemTime>) -> io::Result<()> {
+        fs::write(&self.0, serde_json::to_vec(&(batch, since))?)
     }
 
     pub fn pulse(&self) -> io::Result<()> {
@@ -128,7 +130,8 @@ impl Marker {
 
     pub fn crash(&self) -> Option<Crash> {
         let pulsed = fs::metadata(&self.0).and_then(|marker| marker.modified()).ok()?;
-        let batch = fs::read_to_string(&self.0).ok().and_then(|text| text.parse().ok()).unwrap_or_default();
-        Some(Crash { batch, ago: (pulsed + AFTERLIFE).elapsed().unwrap_or_default() })
+        let (batch, since) =
+            fs::read(&self.0).ok().and_then(|text| serde_json::from_slice(&text).ok()).unwrap_or_default();
+        Some(Crash { batch, since, ago: (pulsed + AFTERLIFE).elapsed().unwrap_or_default() })
     }
 }

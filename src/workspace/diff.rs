@@ -18,7 +18,8 @@ const PATIENCE: Duration = Duration::from_secs(1);
 /// but for those that overlap the job's. It only reads, so the session may be running.
 pub async fn diff(store: &Path) -> Result<String> {
     let store = Store { folder: store.into() };
-    let changes = job_changes(&store.history().await?.checkpoints);
+    let history = store.history().await?;
+    let changes = job_changes(&history.checkpoints, |_, _| true);
     let mut blobs = store.blobs(versions(&changes).collect::<Vec<_>>()).await?;
     let mut text = String::new();
     for edits in changes.values() {
@@ -26,23 +27,27 @@ pub async fn diff(store: &Path) -> Result<String> {
         let before = edits.iter().rev().fold(last.after.clone(), |version, edit| {
             revert(edit, version, &mut blobs).unwrap_or_else(|| edit.before.clone())
         });
+        let patch = |edit: Edit| patch(&edit, &blobs, history.veiled.contains(&edit.name));
         let is_link = |version: &Option<Version>| version.as_ref().map(|version| version.kind == Kind::Link);
         if is_link(&before).zip(is_link(&last.after)).is_some_and(|(old, new)| old != new) {
             // To git, a link in the place of a file is one removed and one added.
-            text += &patch(&Edit { name: last.name.clone(), before, after: None }, &blobs);
-            text += &patch(&Edit { before: None, ..last.clone() }, &blobs);
+            text += &patch(Edit { name: last.name.clone(), before, after: None });
+            text += &patch(Edit { before: None, ..last.clone() });
         } else if before != last.after {
-            text += &patch(&Edit { before, ..last.clone() }, &blobs);
+            text += &patch(Edit { before, ..last.clone() });
         }
     }
     Ok(text)
 }
 
-fn patch(edit: &Edit, blobs: &Blobs) -> String {
+fn patch(edit: &Edit, blobs: &Blobs, is_veiled: bool) -> String {
     let Edit { name, before, after } = edit;
     let quote = if name.as_ref().contains('\\') { "\"" } else { "" };
     let [a, b] = ["a", "b"].map(|side| format!("{quote}{side}/{name}{quote}"));
     let title = format!("diff --git {a} {b}\n");
+    if is_veiled {
+        return format!("{title}The file was {}. It is ignored, so it is not shown.\n", edit.change().as_str());
+    }
     if before.iter().chain(after).any(|version| version.kind == Kind::Unkept) {
         return format!("{title}The file was {}, and is too large to show.\n", edit.change().as_str());
     }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use crate::executor::snapshot::{Name, Patterns, Version};
+use crate::executor::snapshot::{Name, Patterns, Protection, Version};
 use crate::thread::{Change, FileChange};
 
 /// How many other threads a file's evidence names.
@@ -47,8 +47,14 @@ impl Edit {
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) struct Checkpoint {
     pub by: Author,
-    /// The patterns that were protected at the time.
-    pub protect: Vec<String>,
+    /// What was protected at the time.
+    pub protect: Protection,
+    /// The added files that are older than the run: the user's, moved here or no longer ignored.
+    pub unearthed: BTreeSet<Name>,
+    /// Additions to [`History::veiled`].
+    pub veiled: BTreeSet<Name>,
+    /// Additions to [`History::withheld`].
+    pub withheld: BTreeMap<Name, u32>,
     #[serde(skip)]
     pub edits: Vec<Edit>,
 }
@@ -60,15 +66,21 @@ pub(super) struct History {
     /// The files as last seen.
     pub head: BTreeMap<Name, Version>,
     /// What was protected at the last checkpoint.
+    pub protection: Protection,
+    /// The same, ready for matching.
     pub protected: Patterns,
+    /// The ignored files that are followed because a file tool named them. Their content is never shown.
+    pub veiled: BTreeSet<Name>,
+    /// The permissions that each private file has been seen to lack, and so lacks when it is put back.
+    pub withheld: BTreeMap<Name, u32>,
     /// The protected paths that the job has changed, each with what belongs there.
     pub owed: BTreeMap<Name, Option<Version>>,
 }
 
 impl History {
     pub fn push(&mut self, checkpoint: Checkpoint) {
-        if checkpoint.protect != self.protected.lines() {
-            self.protected = Patterns::new(&checkpoint.protect);
+        if checkpoint.protect != self.protection {
+            (self.protected, self.protection) = (checkpoint.protect.patterns(), checkpoint.protect.clone());
             self.owed.retain(|name, _| self.protected.cover(&name.path()));
         }
         for Edit { name, before, after } in &checkpoint.edits {
@@ -83,7 +95,24 @@ impl History {
                 self.owed.remove(name);
             }
         }
+        self.veiled.extend(checkpoint.veiled.iter().cloned());
+        for (name, permissions) in &checkpoint.withheld {
+            *self.withheld.entry(name.clone()).or_default() |= permissions;
+        }
         self.checkpoints.push(checkpoint);
+    }
+
+    pub fn withheld(&self, name: &Name) -> u32 {
+        self.withheld.get(name).copied().unwrap_or_default()
+    }
+
+    /// The batch of the job's latest change.
+    pub fn last_batch(&self) -> u32 {
+        let batch = |checkpoint: &Checkpoint| match checkpoint.by {
+            Author::Job { batch, .. } => Some(batch),
+            _ => None,
+        };
+        self.checkpoints.iter().rev().find_map(batch).unwrap_or_default()
     }
 
     /// What `thread` may have changed in `batch`, from checkpoint `start` on.

@@ -4,6 +4,7 @@
 //! as the user's or the job's. To tell them apart, a checkpoint is taken before the first effect after a quiet spell,
 //! and once the job's effects have paused. Effects in quick succession share one.
 
+mod absence;
 mod activity;
 mod diff;
 mod history;
@@ -16,7 +17,7 @@ mod worktree;
 
 use std::collections::BTreeMap;
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
@@ -34,7 +35,7 @@ pub(crate) use self::store::git_version;
 pub use self::undo::{Undo, Undone};
 pub(crate) use self::witness::Witness;
 pub(crate) use self::worktree::{Opened, Worktree};
-use crate::executor::snapshot::{Kind, LARGEST, Name, Seen};
+use crate::executor::snapshot::{Kind, LARGEST, Name, Protection, Seen};
 use crate::executor::{self, Executor};
 use crate::text;
 use crate::thread::FileChange;
@@ -75,7 +76,7 @@ pub enum Error {
         why: String,
     },
     /// Removing a worktree would lose work.
-    #[error("the branch {branch}, in {}, has {what}; merge it, or drop it with `nac rm --force`", folder.display())]
+    #[error("the branch {branch}, in {}, has {what}; merge or copy what you need, or drop it with `nac rm --force`", folder.display())]
     Unmerged {
         /// What would be lost.
         what: String,
@@ -84,16 +85,37 @@ pub enum Error {
         /// Its worktree.
         folder: PathBuf,
     },
+    /// Removing a session would lose the copies in this folder.
+    #[error(
+        "{} has the only copies of files that nac overwrote, which may hold edits of yours; take what you need, then \
+         use `nac rm --force`",
+        .0.display()
+    )]
+    Saved(PathBuf),
 }
 
 impl Error {
     /// Whether the caller asked for something that cannot be done, as against a failure.
     pub fn is_refusal(&self) -> bool {
-        matches!(self, Self::NothingToRedo | Self::NoWorktree { .. } | Self::Unmerged { .. })
+        matches!(self, Self::NothingToRedo | Self::NoWorktree { .. } | Self::Unmerged { .. } | Self::Saved(_))
     }
 }
 
 type Result<T> = std::result::Result<T, Error>;
+
+/// How many links, each in a folder that only the one before it brings into view, a checkpoint follows.
+const HOPS: usize = 8;
+
+fn is_usual_cache(folder: &Path) -> bool {
+    let usual = ["target", ".venv", "node_modules", ".pytest_cache", ".mypy_cache", ".ruff_cache", "__pycache__"];
+    usual.iter().any(|name| folder.ends_with(name))
+}
+
+/// Refuses if `store` has copies of files that nac overwrote.
+pub(crate) fn has_nothing_saved(store: &Path) -> Result<()> {
+    let saved = Store { folder: store.into() }.saved();
+    if saved.exists() { Err(Error::Saved(saved)) } else { Ok(()) }
+}
 
 /// A session's view of its workspace. Cloning is cheap.
 #[derive(Clone)]
@@ -104,16 +126,20 @@ struct Shared {
     recorder: tokio::sync::Mutex<Recorder>,
     activity: Mutex<Activity>,
     marker: Marker,
+    /// The record of the session's kept processes.
+    processes: PathBuf,
     /// Told whenever an effect ends.
     ended: Arc<Notify>,
     watch: OnceLock<AbortOnDropHandle<()>>,
 }
 
 impl Workspace {
-    /// The workspace that `executor` sees, with its checkpoints in the folder `store`. Nothing is read or started yet.
-    pub fn open(store: PathBuf, executor: Executor) -> Self {
+    /// The workspace that `executor` sees, with its checkpoints in the folder `store` and its kept processes on record in
+    /// `processes`. Nothing is read or started yet.
+    pub fn open(store: PathBuf, processes: PathBuf, executor: Executor) -> Self {
         Self(Arc::new(Shared {
             marker: Marker(store.join("active")),
+            processes,
             recorder: Recorder::new(Store { folder: store }, executor).into(),
             activity: Mutex::default(),
             ended: Arc::default(),
@@ -131,8 +157,10 @@ impl Workspace {
         self.activity().batch = batch;
     }
 
-    /// What the workers of `threads` left behind in `batch`, when the run died under them.
+    /// What the workers of `threads` left behind in `batch`, when the run died under them. That is the session's last
+    /// batch, and effects count as part of it until the next begins.
     pub async fn recover(&self, batch: u32, threads: &[String]) -> Result<BTreeMap<String, Vec<FileChange>>> {
+        self.begin_batch(batch);
         let mut recorder = self.0.recorder.lock().await;
         self.load(&mut recorder, threads).await?;
         Ok(threads.iter().map(|thread| (thread.clone(), recorder.history.evidence(0, Some(batch), thread))).collect())
@@ -145,8 +173,7 @@ impl Workspace {
         let unkept: Vec<_> = unkept.map(|(name, _)| name).collect();
         let files = format!("files that are unreadable or too large (over {} MiB, or too many)", LARGEST >> 20);
         let folders = "folders that are marked as caches, or ignored by rules from this run".to_owned();
-        let usual = ["target", ".venv", "node_modules", ".pytest_cache", ".mypy_cache", ".ruff_cache", "__pycache__"];
-        let is_unusual = |folder: &&Name| !usual.iter().any(|name| folder.path().ends_with(name));
+        let is_unusual = |folder: &&Name| !is_usual_cache(&folder.path());
         let kinds = [(files, unkept), (folders, recorder.left_out.iter().filter(is_unusual).collect())];
         let found = kinds.into_iter().filter(|(_, names)| !names.is_empty());
         found.map(|(what, names)| format!("Diff and undo leave out {what}: {}.", text::list(&names, 10))).collect()
@@ -156,7 +183,9 @@ impl Workspace {
     pub async fn close(&self) {
         // If this fails the marker stays, and the next run records the changes as it would after a crash.
         let _ = self.settle(|activity| !activity.is_quiet()).await;
-        self.0.recorder.lock().await.executor.close().await;
+        let recorder = self.0.recorder.lock().await;
+        absence::begin(&recorder);
+        recorder.executor.close().await;
     }
 
     fn activity(&self) -> MutexGuard<'_, Activity> {
@@ -177,7 +206,7 @@ impl Workspace {
     }
 
     /// Takes a checkpoint, in which a file's author is the `known` one or else whoever was active.
-    async fn checkpoint_with(&self, recorder: &mut Recorder, known: impl Fn(&Name) -> Option<Author>) -> Result<()> {
+    async fn checkpoint_with(&self, recorder: &mut Recorder, known: impl Fn(&Seen) -> Option<Author>) -> Result<()> {
         match self.try_checkpoint(recorder, &known).await {
             // A connection may have dropped at any time since the last one.
             Err(Error::Executor(error)) if error.is_lost() => self.try_checkpoint(recorder, known).await,
@@ -185,13 +214,21 @@ impl Workspace {
         }
     }
 
-    async fn try_checkpoint(&self, recorder: &mut Recorder, known: impl Fn(&Name) -> Option<Author>) -> Result<()> {
+    async fn try_checkpoint(&self, recorder: &mut Recorder, known: impl Fn(&Seen) -> Option<Author>) -> Result<()> {
         self.load(recorder, &[]).await?;
-        let (start, protect) = (Instant::now(), recorder.protect.clone());
-        let files = recorder.scan(&protect).await?;
-        // Asked after the scan, which may have seen the work of effects that began during it.
-        let suspects = self.activity().suspects();
-        recorder.record(&protect, files, |seen| known(&seen.name).unwrap_or_else(|| suspects(&seen.name))).await?;
+        let start = Instant::now();
+        let mut protect = Protection { stated: recorder.protect.clone(), ..recorder.history.protection.clone() };
+        for _ in 0..HOPS {
+            let files = recorder.scan(&protect).await?;
+            // Asked after the scan, which may have seen the work of effects that began during it.
+            let suspects = self.activity().suspects();
+            recorder.record(&protect, files, |seen| known(seen).unwrap_or_else(|| suspects(&seen.name))).await?;
+            // While anything is owed, a link may lead where the job has pointed it.
+            if protect.linked == recorder.linked || !recorder.history.owed.is_empty() {
+                break;
+            }
+            protect.linked.clone_from(&recorder.linked);
+        }
         let mut activity = self.activity();
         activity.covered(start);
         activity.checkpoints = recorder.history.checkpoints.len();
@@ -199,22 +236,5 @@ impl Workspace {
             self.0.marker.clear().map_err(|error| recorder.store.failed(error))?;
         }
         Ok(())
-    }
-
-    /// Reads the history if need be. What a crash left unrecorded is put down to `threads`, under the protection that
-    /// held at the time.
-    async fn load(&self, recorder: &mut Recorder, threads: &[String]) -> Result<()> {
-        if recorder.in_step {
-            return Ok(());
-        }
-        recorder.read().await?;
-        let crash = self.activity().is_quiet().then(|| self.0.marker.crash()).flatten();
-        let Some(crash) = crash else { return Ok(()) };
-        let job = Author::Job { batch: crash.batch, threads: threads.iter().cloned().collect() };
-        let by = |seen: &Seen| if seen.age.is_some_and(|age| age < crash.ago) { Author::User } else { job.clone() };
-        let protect = recorder.history.protected.lines().to_vec();
-        let files = recorder.scan(&protect).await?;
-        recorder.record(&protect, files, by).await?;
-        self.0.marker.clear().map_err(|error| recorder.store.failed(error))
     }
 }

@@ -67,7 +67,7 @@ impl Workspace {
 
         let outcome = recorder.overwrite(&plan, Blobs::new()).await?;
         let nac = Author::Job { batch: self.activity().batch, threads: BTreeSet::new() };
-        self.checkpoint_with(&mut recorder, |name| plan.contains_key(name).then(|| nac.clone())).await?;
+        self.checkpoint_with(&mut recorder, |seen| plan.contains_key(&seen.name).then(|| nac.clone())).await?;
 
         let owed = &recorder.history.owed;
         let is_by_product = |edit: &Edit| {

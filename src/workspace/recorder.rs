@@ -1,13 +1,15 @@
 //! Moving files between the workspace and the store: taking checkpoints, and putting old versions back.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::mem::take;
 use std::path::PathBuf;
+use std::time::SystemTime;
 
 use super::Result;
 use super::history::{Author, Checkpoint, Edit, History};
 use super::store::{Blobs, Import, Store};
 use crate::executor::Executor;
-use crate::executor::snapshot::{Kind, Name, Patterns, Scan, Seen, Version};
+use crate::executor::snapshot::{Kind, Name, Protection, Scan, Seen, Version};
 
 /// About how many bytes one request fetches.
 const LOAD: u64 = 4 << 20;
@@ -30,6 +32,12 @@ pub(super) struct Recorder {
     pub history: History,
     /// The patterns to protect from the next checkpoint on.
     pub protect: Vec<String>,
+    /// What the protected links led to at the last scan.
+    pub linked: Vec<String>,
+    /// When the run's first scan began, by the workspace's clock.
+    pub since: Option<SystemTime>,
+    /// The paths that file tools have named, and that no checkpoint holds yet.
+    named: BTreeSet<Name>,
     /// The folders that the last scan left out although no rule of the user's ignores them.
     pub left_out: Vec<Name>,
     /// The protected files that the user's rules ignore.
@@ -43,8 +51,20 @@ pub(super) struct Recorder {
 
 impl Recorder {
     pub fn new(store: Store, executor: Executor) -> Self {
-        let (history, protect, left_out, ignored) = Default::default();
-        Self { store, executor, history, protect, left_out, ignored, in_step: false, primed: false }
+        let (history, protect, linked, since, named, left_out, ignored) = Default::default();
+        Self {
+            store,
+            executor,
+            history,
+            protect,
+            linked,
+            since,
+            named,
+            left_out,
+            ignored,
+            in_step: false,
+            primed: false,
+        }
     }
 
     /// Reads the history afresh, and replaces the executor if it was lost.
@@ -57,31 +77,48 @@ impl Recorder {
         Ok(())
     }
 
+    /// Follows `name` from now on, ignored or not. Tells whether a file may be there that no checkpoint holds.
+    pub async fn follow(&mut self, name: &Name) -> bool {
+        let is_new = name.is_within() && !self.history.head.contains_key(name) && self.named.insert(name.clone());
+        is_new && self.executor.has(name).await.unwrap_or(true)
+    }
+
     /// The files that differ from the last checkpoint, with `protect` protected. [`Self::record`] must follow.
-    pub async fn scan(&mut self, protect: &[String]) -> Result<Vec<Seen>> {
+    pub async fn scan(&mut self, protect: &Protection) -> Result<Vec<Seen>> {
         self.in_step = false;
-        let known = (!self.primed).then(|| self.history.head.keys().cloned().collect());
-        let mut scanned = self.executor.scan(Scan { protect: protect.into(), known }).await?;
-        scanned.files.retain(|seen| self.history.head.get(&seen.name) != seen.version.as_ref());
+        let history @ History { head, veiled, .. } = &self.history;
+        self.named.retain(|name| !head.contains_key(name));
+        let known = (!self.primed).then(|| head.keys().filter(|name| !veiled.contains(name)).cloned().collect());
+        let named = self.named.union(veiled).cloned().collect();
+        let mut scanned = self.executor.scan(Scan { protect: protect.clone(), named, known }).await?;
+        let is_stricter = |seen: &Seen| seen.withheld & !history.withheld(&seen.name) != 0;
+        scanned.files.retain(|seen| head.get(&seen.name) != seen.version.as_ref() || is_stricter(seen));
+        self.since.get_or_insert(scanned.began);
         self.ignored.extend(scanned.files.iter().filter(|seen| seen.ignored).map(|seen| seen.name.clone()));
-        (self.left_out, self.primed) = (scanned.left_out, true);
+        (self.left_out, self.linked, self.primed) = (scanned.left_out, scanned.linked, true);
         Ok(scanned.files)
     }
 
     /// Stores what a scan found, as a checkpoint for each author.
-    pub async fn record(&mut self, protect: &[String], files: Vec<Seen>, by: impl Fn(&Seen) -> Author) -> Result<()> {
+    pub async fn record(&mut self, protect: &Protection, files: Vec<Seen>, by: impl Fn(&Seen) -> Author) -> Result<()> {
         let old = &self.history.protected;
-        let new = (protect != old.lines()).then(|| Patterns::new(protect));
+        let new = (*protect != self.history.protection).then(|| protect.patterns());
         if !files.is_empty() || new.is_some() || self.history.checkpoints.is_empty() {
             // A file that is seen, or seen differently, only because of new patterns was not changed by anyone.
-            let unveiled =
+            let is_reclassed =
                 |name: &Name| new.as_ref().is_some_and(|new| new.cover(&name.path()) != old.cover(&name.path()));
             let mut import = self.store.import()?;
             // Deletions sort first, so that a folder is gone before a file takes its name, and the reverse.
             let mut groups: BTreeMap<(bool, Author), Vec<Edit>> = BTreeMap::new();
+            let (mut older, mut veiled, mut withheld) = (BTreeSet::new(), BTreeSet::new(), BTreeMap::new());
             for seen in self.fetch(files, &mut import).await? {
-                let author = if unveiled(&seen.name) { Author::User } else { by(&seen) };
+                let author = if is_reclassed(&seen.name) { Author::User } else { by(&seen) };
                 let before = self.history.head.get(&seen.name).cloned();
+                if before.is_none() && author != Author::User && seen.born.is_some() && seen.born < self.since {
+                    older.insert(seen.name.clone());
+                }
+                veiled.extend(seen.veiled.then(|| seen.name.clone()));
+                withheld.extend((seen.withheld != 0).then(|| (seen.name.clone(), seen.withheld)));
                 let edit = Edit { name: seen.name, before, after: seen.version };
                 if edit.before != edit.after {
                     groups.entry((edit.after.is_some(), author)).or_default().push(edit);
@@ -90,7 +127,14 @@ impl Recorder {
             if groups.is_empty() {
                 groups.insert((true, Author::User), vec![]);
             }
-            let checkpoint = |((_, by), edits)| Checkpoint { by, protect: protect.into(), edits };
+            let checkpoint = |((_, by), edits): (_, Vec<Edit>)| Checkpoint {
+                by,
+                protect: protect.clone(),
+                unearthed: edits.iter().filter_map(|edit| older.take(&edit.name)).collect(),
+                veiled: take(&mut veiled),
+                withheld: take(&mut withheld),
+                edits,
+            };
             let checkpoints: Vec<_> = groups.into_iter().map(checkpoint).collect();
             import.finish(&checkpoints).await?;
             checkpoints.into_iter().for_each(|checkpoint| self.history.push(checkpoint));
@@ -129,7 +173,7 @@ impl Recorder {
         let stored: Vec<_> = versions.filter(|version| !blobs.contains_key(&version.id)).collect();
         blobs.extend(self.store.blobs(stored).await?);
 
-        let folder = self.store.folder.join("saved").join(self.history.checkpoints.len().to_string());
+        let folder = self.store.saved().join(self.history.checkpoints.len().to_string());
         let mut outcome = Overwritten { saved: None, failed: BTreeMap::new() };
         let (removals, writes): (Vec<_>, Vec<_>) = plan.iter().partition(|(_, version)| version.is_none());
         for (name, version) in removals.into_iter().chain(writes) {
@@ -147,7 +191,7 @@ impl Recorder {
                 outcome.saved = Some(folder.clone());
             }
             let content = version.as_ref().map(|version| (version.kind, &blobs[&version.id][..]));
-            match self.executor.put(name, content).await {
+            match self.executor.put(name, content, self.history.withheld(name)).await {
                 Err(error) if error.is_lost() => return Err(error.into()),
                 Err(error) => drop(outcome.failed.insert(name.clone(), error.to_string())),
                 Ok(()) => {}

@@ -60,6 +60,11 @@ impl Store {
         self.folder.join(BRANCH).exists()
     }
 
+    /// The folder for copies of what nac overwrites.
+    pub fn saved(&self) -> PathBuf {
+        self.folder.join("saved")
+    }
+
     pub fn failed(&self, source: io::Error) -> Error {
         Error::Store { folder: self.folder.clone(), source }
     }

@@ -42,14 +42,15 @@ impl Workspace {
         let mut recorder = self.0.recorder.lock().await;
         if recorder.store.exists() {
             self.load(&mut recorder, &[]).await?;
-            recorder.protect = recorder.history.protected.lines().into();
+            recorder.protect = recorder.history.protection.stated.clone();
             self.checkpoint(&mut recorder).await?;
         }
         let history = &recorder.history;
         let span = span(&history.checkpoints, what)?;
         let author =
             if what == Undo::Redo { Author::Redo(span.start) } else { Author::Undo(history.checkpoints.len()) };
-        let changes = job_changes(&history.checkpoints[span]);
+        let checkpoints = &history.checkpoints[span];
+        let changes = job_changes(checkpoints, |checkpoint, edit| !checkpoint.unearthed.contains(&edit.name));
         let now = changes.keys().filter_map(|name| history.head.get(name));
         let mut blobs = recorder.store.blobs(versions(&changes).chain(now).collect::<Vec<_>>()).await?;
 
@@ -62,6 +63,12 @@ impl Workspace {
                 None => drop(undone.left.insert(name.to_string(), "your later edit overlaps the job's".into())),
             }
         }
+        for name in checkpoints.iter().flat_map(|checkpoint| &checkpoint.unearthed) {
+            if plan.get(name).map_or(history.head.contains_key(name), Option::is_some) {
+                let why = "it is older than the run, which moved it here or changed what is ignored";
+                undone.left.entry(name.to_string()).or_insert_with(|| why.into());
+            }
+        }
         if plan.is_empty() {
             return Ok(undone);
         }
@@ -71,7 +78,7 @@ impl Workspace {
             undone.files.push(FileChange { path: name.to_string(), change: edit.change(), or_by: vec![] });
         }
         undone.left.extend(outcome.failed.into_iter().map(|(name, why)| (name.to_string(), why)));
-        self.checkpoint_with(&mut recorder, |name| plan.contains_key(name).then(|| author.clone())).await?;
+        self.checkpoint_with(&mut recorder, |seen| plan.contains_key(&seen.name).then(|| author.clone())).await?;
         Ok(Undone { saved: outcome.saved, ..undone })
     }
 }
@@ -97,11 +104,15 @@ fn span(checkpoints: &[Checkpoint], what: Undo) -> Result<Range<usize>> {
     }
 }
 
-/// The changes in `checkpoints` that are not the user's, by file. Those with none of the user's between them are
-/// joined into one.
-pub(super) fn job_changes(checkpoints: &[Checkpoint]) -> BTreeMap<Name, Vec<Edit>> {
+/// The changes in `checkpoints` that are not the user's and are `wanted`, by file. Those with no other between them
+/// are joined into one.
+pub(super) fn job_changes(
+    checkpoints: &[Checkpoint],
+    wanted: impl Fn(&Checkpoint, &Edit) -> bool,
+) -> BTreeMap<Name, Vec<Edit>> {
     let mut changes: BTreeMap<Name, Vec<Edit>> = BTreeMap::new();
-    for edit in checkpoints.iter().filter(|checkpoint| checkpoint.by != Author::User).flat_map(|c| &c.edits) {
+    let by_job = checkpoints.iter().filter(|checkpoint| checkpoint.by != Author::User);
+    for edit in by_job.flat_map(|checkpoint| checkpoint.edits.iter().filter(|edit| wanted(checkpoint, edit))) {
         let edits = changes.entry(edit.name.clone()).or_default();
         match edits.last_mut() {
             Some(last) if last.after == edit.before => last.after.clone_from(&edit.after),

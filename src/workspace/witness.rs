@@ -10,7 +10,9 @@ use tokio::time::sleep;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::activity::{Activity, PULSE};
+use super::history::Author;
 use super::{Result, Shared, Workspace};
+use crate::executor::snapshot::{Name, Seen};
 use crate::executor::{Effect, Observer};
 use crate::thread::FileChange;
 
@@ -67,16 +69,23 @@ impl Witness {
         activity.begin(&self.thread, effect);
     }
 
-    /// Lets `effect` begin once all that came before it is recorded.
+    /// Lets `effect` begin once all that came before it is recorded, and so is any file that it is about to replace.
     async fn lead(&self, effect: &Effect) -> Result<()> {
         let shared = &self.workspace.0;
         let mut recorder = shared.recorder.lock().await;
-        if self.join(effect) {
+        self.workspace.load(&mut recorder, &[]).await?;
+        let mut unseen = None;
+        if let Effect::Write(path) = effect {
+            let name = Name::new(path.as_bytes());
+            unseen = recorder.follow(&name).await.then_some(name);
+        }
+        if unseen.is_none() && self.join(effect) {
             return Ok(());
         }
-        self.workspace.checkpoint(&mut recorder).await?;
+        let found = |seen: &Seen| (seen.veiled && Some(&seen.name) == unseen.as_ref()).then_some(Author::User);
+        self.workspace.checkpoint_with(&mut recorder, found).await?;
         let mut activity = self.workspace.activity();
-        shared.marker.set(activity.batch).map_err(|error| recorder.store.failed(error))?;
+        shared.marker.set(activity.batch, recorder.since).map_err(|error| recorder.store.failed(error))?;
         activity.began_in = activity.batch;
         self.begin(&mut activity, effect);
         let watch = || tokio::spawn(watch(Arc::downgrade(shared), shared.ended.clone()));
@@ -88,7 +97,7 @@ impl Witness {
 #[async_trait]
 impl Observer for Witness {
     async fn before(&self, effect: &Effect) -> std::result::Result<(), String> {
-        if self.join(effect) {
+        if matches!(effect, Effect::Command(_)) && self.join(effect) {
             return Ok(());
         }
         self.lead(effect).await.map_err(|error| format!("nothing may change until a checkpoint is taken: {error}"))

@@ -7,9 +7,11 @@ use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
 
-use super::{Error, Result};
+use super::{Error, Result, is_usual_cache};
+use crate::executor::snapshot::is_cache;
 use crate::executor::{Command, Launcher, Policy, Program, Target};
 use crate::job::Sandbox;
+use crate::text;
 
 /// Where worktrees are, in nac's home.
 const FOLDER: &str = "worktrees";
@@ -89,7 +91,7 @@ impl Worktree {
     /// Removes the worktree and its branch. Unless `force`, it refuses if that would lose any work.
     pub async fn remove(&self, force: bool) -> Result<()> {
         let unknown = |error| Some(format!("work that git cannot account for ({error})"));
-        if !force && let Some(what) = self.unmerged().await.map_or_else(unknown, |what| what.map(String::from)) {
+        if !force && let Some(what) = self.unmerged().await.unwrap_or_else(unknown) {
             return Err(Error::Unmerged { what, branch: self.branch.clone(), folder: self.folder.clone() });
         }
         let from_git = async {
@@ -106,11 +108,16 @@ impl Worktree {
     }
 
     /// What exists nowhere but here, if anything does.
-    async fn unmerged(&self) -> Result<Option<&'static str>> {
+    async fn unmerged(&self) -> Result<Option<String>> {
         let mut tips = Vec::new();
         if self.folder.exists() {
             if self.inside().is_dirty().await? {
-                return Ok(Some("changes that are not committed"));
+                return Ok(Some("changes that are not committed".into()));
+            }
+            let outside = self.outside_commits().await?;
+            if !outside.is_empty() {
+                let names = text::list(&outside, 10);
+                return Ok(Some(format!("ignored files or nested repositories, which no commit holds ({names})")));
             }
             tips.push(self.inside().run(&["rev-parse", "HEAD"]).await?);
         }
@@ -118,7 +125,22 @@ impl Worktree {
         let others = ["--not", "--tags", "--remotes", "--exclude", &self.branch, "--branches", "--"];
         let words = ["rev-list", "-1"].into_iter().chain(tips.iter().map(String::as_str)).chain(others);
         let alone = self.checkout().run(&words.collect::<Vec<_>>()).await?;
-        Ok((!alone.is_empty()).then_some("commits that no other branch has"))
+        Ok((!alone.is_empty()).then(|| "commits that no other branch has".into()))
+    }
+
+    /// What no commit can hold: ignored paths other than caches, and repositories, of which git keeps only an id.
+    async fn outside_commits(&self) -> Result<Vec<String>> {
+        let git = self.inside();
+        let status =
+            git.run(&["status", "--porcelain", "-z", "--untracked-files=normal", "--ignored=matching"]).await?;
+        let is_cached = |path: &str| {
+            let mut folders = Path::new(path).ancestors().filter(|folder| folder.file_name().is_some());
+            folders.any(|folder| is_usual_cache(folder) || is_cache(&self.folder.join(folder)))
+        };
+        let ignored = status.split('\0').filter_map(|line| line.strip_prefix("!! ")).filter(|path| !is_cached(path));
+        let folders = git.run(&["ls-tree", "-r", "-d", "-z", "--name-only", "HEAD"]).await?;
+        let is_nested = |path: &&str| self.folder.join(path).join(".git").exists();
+        Ok(ignored.chain(folders.split_terminator('\0').filter(is_nested)).map(String::from).collect())
     }
 
     /// Leaves an empty folder of which git knows nothing, and gives the git that can make a worktree there.

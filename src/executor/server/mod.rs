@@ -30,6 +30,7 @@ pub(crate) use background::state as process_state;
 pub(crate) use known::git as git_folders;
 pub(super) use linux::{gaps, own_binary};
 use parking_lot::Mutex;
+pub(super) use paths::{Resolved, resolve};
 pub(super) use run::ready;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use serde::Serialize;
@@ -232,8 +233,9 @@ impl Server {
             }
             Request::Ping => done(()),
             Request::Fetch(names) => with_body(snapshot::fetch(&place.workspace, &names)),
-            Request::Put(name, kind) => {
-                let put = snapshot::put(&place.workspace, &name, kind.map(|kind| (kind, &asked.body[..])));
+            Request::Has(name) => done(place.workspace.join(name.path()).symlink_metadata().is_ok()),
+            Request::Put(name, kind, withheld) => {
+                let put = snapshot::put(&place.workspace, &name, kind.map(|kind| (kind, &asked.body[..])), withheld);
                 done(put.map_err(|error| place.failure("write", name.as_ref(), &error))?)
             }
             Request::Start { command, pty } => done(background::start(self, &command, pty)?),

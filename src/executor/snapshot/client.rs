@@ -22,9 +22,14 @@ impl Executor {
         Ok(files.into_iter().map(take).collect())
     }
 
-    /// Replaces the file `name`, or with no `version` removes it.
-    pub(crate) async fn put(&self, name: &Name, version: Option<(Kind, &[u8])>) -> Result<(), Error> {
+    /// Whether anything is at `name`.
+    pub(crate) async fn has(&self, name: &Name) -> Result<bool, Error> {
+        Ok(self.call(Request::Has(name.clone()), &[]).await?.0)
+    }
+
+    /// Replaces the file `name` with one that lacks the `withheld` permissions, or with no `version` removes it.
+    pub(crate) async fn put(&self, name: &Name, version: Option<(Kind, &[u8])>, withheld: u32) -> Result<(), Error> {
         let (kind, content) = version.unzip();
-        self.call::<()>(Request::Put(name.clone(), kind), content.unwrap_or_default()).await.map(drop)
+        self.call::<()>(Request::Put(name.clone(), kind, withheld), content.unwrap_or_default()).await.map(drop)
     }
 }

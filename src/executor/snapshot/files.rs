@@ -44,8 +44,9 @@ pub(super) fn read(path: &Path) -> Option<(Kind, Vec<u8>)> {
     Some((kind(&metadata), content))
 }
 
-/// Replaces the file `name` in one step, or with no `version` removes it and the folders that this empties.
-pub fn put(root: &Path, name: &Name, version: Option<(Kind, &[u8])>) -> io::Result<()> {
+/// Replaces the file `name` in one step, or with no `version` removes it and the folders that this empties. The
+/// new file lacks the `withheld` permissions.
+pub fn put(root: &Path, name: &Name, version: Option<(Kind, &[u8])>, withheld: u32) -> io::Result<()> {
     let path = root.join(name.path());
     let folders: Vec<_> = name.folders().map(|folder| root.join(folder.path())).collect();
     if let Some(link) = folders.iter().find(|folder| folder.is_symlink()) {
@@ -65,11 +66,11 @@ pub fn put(root: &Path, name: &Name, version: Option<(Kind, &[u8])>) -> io::Resu
         let link = draft.make_in(folder, |draft| symlink(OsStr::from_bytes(content), draft))?;
         return Ok(link.persist(&path)?);
     }
-    let mut file = draft.permissions(Permissions::from_mode(0o666)).tempfile_in(folder)?;
+    let mut file = draft.permissions(Permissions::from_mode(0o666 & !withheld)).tempfile_in(folder)?;
     file.write_all(content)?;
-    // Who may read and write it stays as it is.
+    // Otherwise, who may read and write it stays as it is.
     let old = fs::symlink_metadata(&path).ok().filter(|old| old.is_file() && old.mode() & 0o400 != 0);
-    let mode = old.map_or_else(|| file.as_file().metadata(), Ok)?.mode() & 0o666;
+    let mode = old.map_or_else(|| file.as_file().metadata(), Ok)?.mode() & 0o666 & !withheld;
     let executable = if kind == Kind::Executable { (mode & 0o444) >> 2 } else { 0 };
     file.as_file().set_permissions(Permissions::from_mode(mode | executable))?;
     file.persist(&path)?;

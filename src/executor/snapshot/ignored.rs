@@ -48,7 +48,7 @@ impl Rules {
 }
 
 /// Whether `folder` says of itself that it holds only generated files, as those of cargo, pytest and venv do.
-pub(super) fn is_cache(folder: &Path) -> bool {
+pub fn is_cache(folder: &Path) -> bool {
     let own = read(folder, ".gitignore");
     let ignores_all = own.num_whitelists() == 0 && ["a", "b.c"].iter().all(|any| own.matched(any, false).is_ignore());
     ignores_all || folder.join("CACHEDIR.TAG").is_file()

@@ -4,19 +4,21 @@
 mod client;
 mod files;
 mod ignored;
+mod links;
 mod patterns;
 mod scan;
 
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
 use std::path::PathBuf;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 use sha1::{Digest, Sha1};
 
 pub(super) use self::files::{fetch, put};
-pub use self::patterns::Patterns;
+pub use self::ignored::is_cache;
+pub use self::patterns::{Patterns, Protection};
 pub(super) use self::scan::Scanner;
 
 /// The size of the largest file whose content is kept.
@@ -58,7 +60,7 @@ impl Name {
     }
 
     /// Whether it leads from the workspace downwards.
-    fn is_within(&self) -> bool {
+    pub fn is_within(&self) -> bool {
         self.path().components().all(|part| matches!(part, std::path::Component::Normal(_)))
     }
 }
@@ -112,7 +114,9 @@ impl Version {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Scan {
     /// Paths to fingerprint whatever their size and the ignore rules.
-    pub protect: Vec<String>,
+    pub protect: Protection,
+    /// Files to look at even if they are left out, because a file tool has named them.
+    pub named: Vec<Name>,
     /// Starts afresh: all is reported, and these files are followed even if they are now ignored.
     pub known: Option<Vec<Name>>,
 }
@@ -123,6 +127,10 @@ pub struct Scanned {
     pub files: Vec<Seen>,
     /// The folders that were left out although the rules of the first scan do not ignore them.
     pub left_out: Vec<Name>,
+    /// What [`Protection::linked`] would be, as the links are now.
+    pub linked: Vec<String>,
+    /// A file that is made after this scan is born after this time.
+    pub began: SystemTime,
 }
 
 /// A file that may have changed.
@@ -136,9 +144,19 @@ pub struct Seen {
     pub age: Option<Duration>,
     /// Whether it is seen only because it is protected: the rules of the first scan ignore it.
     pub ignored: bool,
+    /// Whether it is seen only because it is among [`Scan::named`].
+    pub veiled: bool,
+    /// When it was made, unless an earlier scan has seen it under any name.
+    pub born: Option<SystemTime>,
+    /// If not everyone may read it, the permissions that its group and others lack.
+    pub withheld: u32,
 }
 
 impl Seen {
+    fn gone(name: Name) -> Self {
+        Self { name, version: None, size: 0, age: None, ignored: false, veiled: false, born: None, withheld: 0 }
+    }
+
     pub fn has_content(&self) -> bool {
         self.version.as_ref().is_some_and(|version| version.kind != Kind::Unkept)
     }

@@ -4,8 +4,24 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
+use serde::{Deserialize, Serialize};
 
 use crate::job::Job;
+
+/// All that is protected, as patterns.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Protection {
+    /// The job's own.
+    pub stated: Vec<String>,
+    /// What their symbolic links lead to.
+    pub linked: Vec<String>,
+}
+
+impl Protection {
+    pub fn patterns(&self) -> Patterns {
+        Patterns::new(&[&self.stated[..], &[Job::APART.into()], &self.linked].concat())
+    }
+}
 
 /// Patterns in gitignore syntax, for paths relative to the workspace.
 pub struct Patterns {
@@ -26,10 +42,6 @@ impl Patterns {
         Self { lines: lines.into(), matchers: lines.split(|line| line == Job::APART).map(matcher).collect() }
     }
 
-    pub fn lines(&self) -> &[String] {
-        &self.lines
-    }
-
     /// The pattern that protects the file `path`.
     pub fn matching(&self, path: &Path) -> Option<&str> {
         self.matchers.iter().find_map(|matcher| match matcher.matched_path_or_any_parents(path, false) {
@@ -40,6 +52,16 @@ impl Patterns {
 
     pub fn cover(&self, path: &Path) -> bool {
         self.matching(path).is_some()
+    }
+
+    /// What is protected at or through the symbolic link `link`, as endings for a pattern that names its target.
+    pub(super) fn through(&self, link: &Path) -> Vec<&str> {
+        if self.matchers.iter().any(|matcher| matcher.matched_path_or_any_parents(link, true).is_ignore()) {
+            return vec![""];
+        }
+        let link = link.to_string_lossy();
+        let endings = self.lines.iter().filter_map(|line| line.trim_start_matches('/').strip_prefix(&*link));
+        endings.filter(|ending| ending.starts_with('/') && ending.len() > 1).collect()
     }
 
     /// Whether anything beneath `folder` may be protected.

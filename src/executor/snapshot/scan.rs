@@ -4,7 +4,7 @@
 //! whatever the rules come to say, and new files are judged by the rules of the first scan. Later rules can leave out
 //! only a whole new folder, such as a build's output, and those folders are named.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::fs::{self, DirEntry, Metadata};
 use std::io;
 use std::os::unix::ffi::OsStrExt;
@@ -13,13 +13,16 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use super::ignored::{Rules, is_cache};
-use super::{Kind, LARGEST, Name, Patterns, Scan, Scanned, Seen, Version, files};
+use super::{Kind, LARGEST, Name, Patterns, Protection, Scan, Scanned, Seen, Version, files, links};
 
 /// The most files that a workspace may have, ignored ones apart.
 const MOST_FILES: usize = 1_000_000;
 
 /// The most bytes that one scan offers to keep. Protected files come first, then the smallest.
 const MOST_BYTES: u64 = 2 << 30;
+
+/// How far the clock that stamps files may lag.
+const TICK: Duration = Duration::from_millis(10);
 
 /// What changes whenever a file does. Unlike the time of modification, that of the last change cannot be set back.
 #[derive(PartialEq)]
@@ -57,6 +60,11 @@ pub struct Scanner {
     /// Folders that are never entered: nac's own.
     hidden: Vec<PathBuf>,
     known: BTreeMap<Name, Known>,
+    /// The files that are left out but were named, as last read.
+    veiled: BTreeMap<Name, Stamp>,
+    /// The device and inode of every file that has been read.
+    met: HashSet<(u64, u64)>,
+    protection: Protection,
     protected: Patterns,
     /// The rules of the first scan.
     rules: Option<Rules>,
@@ -78,19 +86,22 @@ struct Walk<'a> {
     pending: Vec<(PathBuf, bool)>,
     stale: Vec<(Name, Metadata)>,
     left_out: Vec<Name>,
+    links: Vec<PathBuf>,
 }
 
 impl Scanner {
     pub fn new(root: PathBuf, hidden: Vec<PathBuf>) -> Self {
-        Self { root, hidden, known: BTreeMap::new(), protected: Patterns::default(), rules: None }
+        let (known, veiled, met, protection, protected) = Default::default();
+        Self { root, hidden, known, veiled, met, protection, protected, rules: None }
     }
 
-    pub fn scan(&mut self, Scan { protect, known }: Scan) -> io::Result<Scanned> {
+    pub fn scan(&mut self, Scan { protect, named, known }: Scan) -> io::Result<Scanned> {
         if let Some(names) = known {
             self.known = names.into_iter().map(|name| (name, Known::default())).collect();
+            self.veiled.clear();
         }
-        if protect != self.protected.lines() {
-            self.protected = Patterns::new(&protect);
+        if protect != self.protection {
+            (self.protected, self.protection) = (protect.patterns(), protect);
             self.known.values_mut().for_each(|known| known.stamp = None);
         }
         let is_first = self.rules.is_none();
@@ -107,16 +118,41 @@ impl Scanner {
             pending: vec![(self.root.clone(), false)],
             stale: vec![],
             left_out: vec![],
+            links: vec![],
         };
         while let Some((folder, ignored)) = walk.pending.pop() {
             walk.enter(&folder, ignored)?;
         }
-        let Walk { stale, mut left_out, .. } = walk;
+        let Walk { mut stale, mut left_out, links, began, .. } = walk;
         left_out.sort();
+        let missing = self.look_up(named, began, &mut stale);
+        let inodes: Vec<_> = stale.iter().map(|(_, metadata)| (metadata.dev(), metadata.ino())).collect();
         let mut files = self.read(stale);
+        self.met.extend(inodes);
         let gone = self.known.extract_if(.., |_, known| !std::mem::take(&mut known.found));
-        files.extend(gone.map(|(name, _)| Seen { name, version: None, size: 0, age: None, ignored: false }));
-        Ok(Scanned { files, left_out })
+        files.extend(gone.map(|(name, _)| name).chain(missing).map(Seen::gone));
+        let linked = links::linked(&self.root, &self.protection.stated, links);
+        Ok(Scanned { files, left_out, linked, began: began - TICK })
+    }
+
+    /// Adds to `stale` those of `named` that the walk left out and that may have changed. Gives those that are missing.
+    fn look_up(&mut self, named: Vec<Name>, now: SystemTime, stale: &mut Vec<(Name, Metadata)>) -> Vec<Name> {
+        let mut missing = Vec::new();
+        for name in named.into_iter().filter(|name| !self.known.contains_key(name)) {
+            let is_astray = name.path().iter().any(|part| part.eq_ignore_ascii_case(".git"))
+                || name.folders().any(|folder| self.root.join(folder.path()).is_symlink());
+            let (last, found) = (self.veiled.remove(&name), fs::symlink_metadata(self.root.join(name.path())));
+            let Some(metadata) = found.ok().filter(|it| !is_astray && (it.is_file() || it.is_symlink())) else {
+                missing.push(name);
+                continue;
+            };
+            let stamp = Stamp::of(&metadata);
+            if last.as_ref() != Some(&stamp) {
+                stale.push((name.clone(), metadata));
+            }
+            self.veiled.extend(stamp.is_settled(now).then_some((name, stamp)));
+        }
+        missing
     }
 
     fn read(&self, stale: Vec<(Name, Metadata)>) -> Vec<Seen> {
@@ -134,7 +170,18 @@ impl Scanner {
             };
             let age = Stamp::of(&metadata).changed.elapsed().unwrap_or_default();
             let ignored = protected && self.rules.as_ref().is_some_and(|rules| rules.hide(&self.root, &path));
-            Seen { name, version: Some(version.unwrap_or_else(status)), size, age: Some(age), ignored }
+            let is_met = self.met.contains(&(metadata.dev(), metadata.ino()));
+            let born = metadata.created().or_else(|_| metadata.modified()).ok().filter(|_| !is_met);
+            Seen {
+                version: Some(version.unwrap_or_else(status)),
+                size,
+                age: Some(age),
+                ignored,
+                veiled: !self.known.contains_key(&name),
+                born: born.map(|born| born.max(UNIX_EPOCH)),
+                withheld: if metadata.mode() & 0o044 == 0o044 { 0 } else { !metadata.mode() & 0o066 },
+                name,
+            }
         };
         stale.into_iter().map(see).collect()
     }
@@ -201,6 +248,9 @@ impl Walk<'_> {
         let path = entry.path();
         let relative = path.strip_prefix(self.root).unwrap_or(&path);
         let name = Name::new(relative.as_os_str().as_bytes());
+        if entry.file_type().is_ok_and(|kind| kind.is_symlink()) {
+            self.links.push(relative.into());
+        }
         let known = match self.known.get_mut(&name) {
             Some(known) => known,
             None if (ignored || self.rules.ignore(&path, false)) && !self.protected.cover(relative) => return,

@@ -1,6 +1,6 @@
 use serde_json::json;
 
-use super::{crash, files, running, sh};
+use super::{crash, files, replies, running, sh};
 use crate::mock::{Format, Mock, call, say};
 use crate::support::{Project, eventually, has};
 
@@ -109,4 +109,38 @@ fn the_users_change_between_runs_stands() {
     project.write("tests/one", "exit 0\n");
     project.nac("resume 'I mended the test.'").exits(0);
     assert_eq!(project.read("tests/one"), "exit 0\n");
+}
+
+#[test]
+fn what_protected_links_lead_to_is_protected() {
+    let job = "objective: Do it.\nprotect: [/check, /tests/, /via/one]";
+    let tamper = "for file in check tests/one tests/new via/one via/free; do echo job >$file; done; ln -sfn other hop";
+    let project = running(job, &[tamper]).file("real [1]/check", "mine\n").file(".gitignore", "suite/\n");
+    let project = project.file("suite/one", "mine\n").file("far/one", "mine\n");
+    sh(&project, "ln -s 'real [1]/check' hop; ln -s hop check; ln -s $PWD/suite tests; ln -s far via");
+    project.run().exits(0).says("put back");
+    assert_eq!(sh(&project, "cat check tests/* via/one via/free"), "mine\nmine\nmine\njob\n");
+}
+
+#[test]
+fn a_kept_process_cannot_pass_for_the_user_between_runs() {
+    for is_cancelled in [false, true] {
+        let wait = "for _ in $(seq 1200); do [ -e go ] && break; sleep .05; done";
+        let command = format!("{wait}; echo true >tests/one; touch done");
+        let start = json!({"process": {"action": "start", "name": "p", "keep": true, "command": command}});
+        let project = tested(TESTED, &[]).replies(&replies(&[&[start]]));
+        project.run().exits(1);
+        project.write("go", "");
+        project.wait_for("done");
+        if is_cancelled {
+            project.nac("cancel").exits(0);
+        }
+        project.nac("resume Again.").exits(1).says("put back: tests/one");
+        assert_eq!(project.read("tests/one"), "exit 1\n");
+
+        project.nac("cancel");
+        project.nac("resume Again.").exits(1);
+        project.write("tests/one", "exit 0\n");
+        project.nac("resume 'I mended the test.'").exits(0);
+    }
 }

@@ -1,4 +1,6 @@
-use super::{JOB, running, sh};
+use serde_json::json;
+
+use super::{JOB, crash, files, replies, running, sh, shell};
 use crate::support::{Project, has, lacks};
 
 /// Every file's kind, executable bit, name and content.
@@ -95,4 +97,69 @@ fn a_running_session_shows_its_diff_and_refuses_an_undo() {
     project.nac("diff").exits(0).says("+[redacted by nac]").never_says("tok-0123456789");
     assert_ne!(project.nac("undo").code, Some(0));
     assert!(project.path("made").exists());
+}
+
+#[test]
+fn an_ignored_folder_that_the_job_moved_is_left_and_named() {
+    let change = "mv data datasets; mv code moved; echo more >>moved; cp -p moved copy; touch -d @1000 copy";
+    let project = running(JOB, &[change, "echo job >>datasets/db"]).file(".gitignore", "/data/\n");
+    let project = project.file("data/db", "precious\n").file("code", "code\n");
+    project.run().exits(0);
+    project.nac("undo").exits(1).says("Left datasets/db as it is: it is older than the run");
+    assert_eq!((project.read("datasets/db"), project.read("code")), ("precious\n".into(), "code\n".into()));
+    assert!(!project.path("moved").exists());
+    // Where births are not recorded, the copy passes for old.
+    assert_eq!(project.path("copy").exists(), project.path("code").metadata().unwrap().created().is_err());
+}
+
+#[test]
+fn files_that_a_crashed_job_stopped_ignoring_are_not_removed() {
+    let project = running(JOB, &["echo /target >.gitignore; touch ready; sleep 1000"]);
+    let project = project.file(".gitignore", ".env\n").file(".env", "mine\n");
+    crash(&project);
+    sh(&project, &format!("touch {}/checkpoints/active", project.session().display()));
+    project.nac("undo").exits(1).says("Left .env as it is");
+    assert_eq!((project.read(".env"), project.read(".gitignore")), ("mine\n".into(), ".env\n".into()));
+    assert!(!project.path("ready").exists());
+}
+
+#[test]
+fn ignored_files_that_a_file_tool_wrote_are_undone_but_not_shown() {
+    let write = |path| json!({"write": {"path": path, "content": "job's words\n"}});
+    let calls = [shell("true"), json!({"read": {"path": ".env"}}), write(".env"), write("cache/new")];
+    let project = Project::replaying(JOB, &replies(&[&calls])).file(".gitignore", ".env\n").file(".env", "mine\n");
+    let project = project.file("cache/CACHEDIR.TAG", "");
+    project.run().exits(0);
+    assert_eq!(files(&project, "t1"), ["modified .env", "added cache/new"]);
+    project.nac("diff").exits(0).says("a/.env").never_says("mine").never_says("job's words");
+    project.nac("undo").exits(0);
+    assert_eq!(sh(&project, "cat .env; ls cache"), "mine\nCACHEDIR.TAG\n");
+}
+
+#[test]
+fn what_a_criterion_writes_after_a_resume_belongs_to_the_last_batch() {
+    let project = running("objective: Do it.\nacceptance: [{run: echo >>log}]", &["touch one", "touch two"]);
+    project.run().exits(0);
+    project.nac("resume Again.").exits(0);
+    project.nac("undo --to 1").exits(0);
+    assert!(project.path("one").exists() && !project.path("two").exists());
+}
+
+#[test]
+fn a_private_file_comes_back_private() {
+    let project = running("objective: Do it.\nprotect: [/guarded]", &["rm gone guarded; chmod 644 open; echo >>open"]);
+    sh(&project, "echo key | tee gone guarded >open; chmod 600 gone open; chmod 750 guarded");
+    project.run().exits(0);
+    project.nac("undo").exits(0);
+    assert_eq!(sh(&project, "stat -c %a gone open"), "600\n600\n");
+    assert!(sh(&project, "stat -c %a guarded").ends_with("0\n"));
+}
+
+#[test]
+fn saved_copies_are_not_removed_unasked() {
+    let project = running(JOB, &["echo job >new"]);
+    project.run().exits(0);
+    project.nac("undo").exits(0);
+    project.nac("rm").exits(2).says("checkpoints/saved has the only copies");
+    project.nac("rm --force").exits(0);
 }

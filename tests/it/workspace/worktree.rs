@@ -87,3 +87,16 @@ fn a_worktree_needs_a_commit() {
     project.nac("job job.yaml --worktree").exits(2).says("it has no commit yet");
     assert_eq!(project.nac("ls --json").json(), serde_json::json!([]));
 }
+
+#[test]
+fn ignored_files_and_nested_repositories_are_unmerged_work_but_caches_are_not() {
+    let work = "mkdir out lib cache src/__pycache__; touch out/model cache/data src/__pycache__/a.pyc
+        echo '*' >cache/.gitignore; cd lib; git init -q; echo work >code; git add .
+        git -c user.name=W -c user.email=w@example.com commit -qm Own";
+    let project = committed(running(JOB, &[work]).file(".gitignore", "out/\n*.pyc\n"));
+    project.nac("job job.yaml --worktree").exits(0);
+    project.git(&format!("merge -q {}", branch(&project)));
+    project.nac("rm").exits(2).says("no commit holds (out/").says("lib)");
+    sh(&project, "cd $NAC_HOME/worktrees/*; rm -rf out lib; mkdir lib");
+    project.nac("rm").exits(0);
+}

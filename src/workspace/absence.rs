@@ -1,0 +1,68 @@
+//! What the job changed while nac was not watching: in a run that crashed, or through a kept process.
+
+use std::fs;
+use std::time::Duration;
+
+use super::history::Author;
+use super::recorder::Recorder;
+use super::{Result, Workspace};
+use crate::executor::snapshot::Seen;
+use crate::tools::Processes;
+
+/// A file in the store that was written when nac last stopped watching.
+const WATCHED: &str = "watched";
+
+/// Notes that all up to now is recorded, if it is.
+pub(super) fn begin(recorder: &Recorder) {
+    if recorder.in_step {
+        // Without it, a kept process is only suspected for longer.
+        let _ = fs::write(recorder.store.folder.join(WATCHED), "\n");
+    }
+}
+
+impl Workspace {
+    /// Reads the history if need be. What a crash left unrecorded is put down to `threads`, and what happened to
+    /// protected paths while a kept process lived to the run itself, under the protection that held at the time.
+    pub(super) async fn load(&self, recorder: &mut Recorder, threads: &[String]) -> Result<()> {
+        if recorder.in_step {
+            return Ok(());
+        }
+        recorder.read().await?;
+        if !self.activity().is_quiet() {
+            return Ok(());
+        }
+        let (crash, kept) = (self.0.marker.crash(), self.kept_lived(recorder));
+        if crash.is_none() && kept.is_none() {
+            return Ok(());
+        }
+        let protect = recorder.history.protection.clone();
+        let (protected, batch) = (protect.patterns(), recorder.history.last_batch());
+        let by = |seen: &Seen| {
+            let predates = |ago: Duration| seen.age.is_none_or(|age| age >= ago);
+            match &crash {
+                Some(crash) if predates(crash.ago) => {
+                    Author::Job { batch: crash.batch, threads: threads.iter().cloned().collect() }
+                }
+                _ if kept.is_some_and(predates) && protected.cover(&seen.name.path()) => {
+                    Author::Job { batch, threads: [String::new()].into() }
+                }
+                _ => Author::User,
+            }
+        };
+        recorder.since = crash.as_ref().and_then(|crash| crash.since);
+        let files = recorder.scan(&protect).await?;
+        recorder.record(&protect, files, by).await?;
+        recorder.since = None;
+        self.0.marker.clear().map_err(|error| recorder.store.failed(error))
+    }
+
+    /// How long ago a kept process last lived, if it may have changed protected paths unwatched.
+    fn kept_lived(&self, recorder: &Recorder) -> Option<Duration> {
+        if recorder.history.protection.stated.is_empty() {
+            return None;
+        }
+        let watched = fs::metadata(recorder.store.folder.join(WATCHED)).and_then(|file| file.modified()).ok();
+        let lived = Processes::last_alive(&self.0.processes).filter(|lived| Some(*lived) >= watched)?;
+        Some(lived.elapsed().unwrap_or_default())
+    }
+}
