@@ -53,7 +53,7 @@ pub async fn attend(run: &Run, json: bool, mut watching: Option<&mut Watching>) 
             Some(line) = async { Some(keyboard.as_mut()?.key().await) } => {
                 match async { watching.as_mut()?.answer(line.as_ref()?).await }.await {
                     Some(lines) => lasting.extend(lines),
-                    None => lasting.extend(line.and_then(|line| steer(run, &line).err()).map(|error| paint(WARN, error))),
+                    None => lasting.extend(line.and_then(|line| steer(run, &line).err()).map(|why| paint(WARN, why))),
                 }
             }
             Some(saved) = async { Some(watching.as_mut()?.watch.saved().await) }, if !stopping => {

@@ -130,7 +130,8 @@ fn extending(template: &Template, test: Option<&str>) -> String {
             }
         };
     }
-    job + "\n# What you add here joins the template's own.\n# constraints: []\n# acceptance: []\n# limits: {cost: 20, time: 2h}\n"
+    job + "\n# What you add here joins the template's own.\n\
+           # constraints: []\n# acceptance: []\n# limits: {cost: 20, time: 2h}\n"
 }
 
 fn write(root: &Path, file: &str, text: &str) -> Result<()> {

@@ -64,7 +64,7 @@ impl<'a> Audit<'a> {
             (Seat::new(self.engine, None, &self.setup.launcher.read_only()), self.setup.job.limits.worker_time);
         let found = tokio::select! {
             found = self.run(&seat, name, statement) => found,
-            () = seat.desk.clock.reaches(time) => Err(Halt::Stuck(format!("it timed out after {}", text::duration(time)))),
+            halt = seat.desk.clock.runs_out(time) => Err(halt),
         };
         match found {
             Err(halt) if halt.ends_run() => Err(halt),

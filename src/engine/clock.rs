@@ -5,6 +5,9 @@ use std::time::Duration;
 use tokio::sync::watch;
 use tokio::time::Instant;
 
+use super::Halt;
+use crate::text;
+
 pub(super) struct Clock(watch::Sender<Reading>);
 
 #[derive(Clone, Copy)]
@@ -30,6 +33,12 @@ impl Clock {
 
     pub fn set_running(&self, running: bool) {
         self.0.send_modify(|now| *now = Reading { counted: now.elapsed(), running_since: running.then(Instant::now) });
+    }
+
+    /// Waits until `limit` has been counted, and says that the agent timed out.
+    pub async fn runs_out(&self, limit: Duration) -> Halt {
+        self.reaches(limit).await;
+        Halt::Stuck(format!("it timed out after {}", text::duration(limit)))
     }
 
     /// Waits until `limit` has been counted.

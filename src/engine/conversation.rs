@@ -200,7 +200,10 @@ impl Conversation {
     /// they learn no more than one would.
     fn learn_window(&self, stated: Option<u64>) {
         let (known, size) = (self.window(), self.size());
-        let has_pictures = |message: &Message| matches!(message, Message::Tools { results } if results.iter().any(|result| !result.images.is_empty()));
+        let has_pictures = |message: &Message| match message {
+            Message::Tools { results } => results.iter().any(|result| !result.images.is_empty()),
+            _ => false,
+        };
         let window = match stated {
             Some(stated) if stated < known || stated < size => stated,
             // Pictures have many bytes to a token, and servers limit bytes too.

@@ -39,7 +39,7 @@ impl Retries {
         self.lost > START
     }
 
-    /// How long to wait after an attempt that `took` so long to fail with `message`: at least what the provider `asked`.
+    /// How long to wait after an attempt that `took` so long to fail: at least what the provider `asked`.
     pub fn next(&mut self, message: &str, asked: Option<Duration>, took: Duration) -> Result<Duration, Halt> {
         let wait = self.backoff.next().unwrap_or_default().max(asked.unwrap_or_default());
         if wait > PATIENCE {

@@ -15,7 +15,6 @@ use super::desk::Seat;
 use super::worker::{Handoff, Worker};
 use super::{Engine, Halt, agent, batch};
 use crate::session::Event;
-use crate::text;
 use crate::thread::{Dispatch, Ending, Entry, Evidence};
 
 /// Which dispatches can be decided, as others end.
@@ -105,7 +104,7 @@ async fn carry_out(engine: Arc<Engine>, dispatch: Dispatch) -> Result<Ending, Ha
         biased;
         halt = engine.stopped() => Err(halt),
         result = AssertUnwindSafe(work).catch_unwind() => result.unwrap_or_else(|panic| Err(Halt::panic(&*panic))),
-        () = seat.desk.clock.reaches(time) => Err(Halt::Stuck(format!("it timed out after {}", text::duration(time)))),
+        halt = seat.desk.clock.runs_out(time) => Err(halt),
     };
     // A worker whose executor died cannot know what became of its last command.
     let result =

@@ -98,7 +98,7 @@ impl Executor {
         all(self.call(request, &[]).await?.0)
     }
 
-    /// The lines that match the regular expression `pattern`, in order, in the text files that ignore files do not name.
+    /// The lines that match the regular expression `pattern`, in order, in the text files that are not ignored.
     pub async fn grep(&self, pattern: &str, under: Option<&str>) -> Result<Vec<Match>, Error> {
         let (pattern, under) = (pattern.into(), under.map(Into::into));
         let search = Search { pattern, under, glob: None, limit: RESULTS, width: usize::MAX };

@@ -79,7 +79,8 @@ impl Server {
         });
         let mut page = paging.of("models", &listings, |Listing { name, window, tariff, .. }| {
             let prices = tariff.as_ref().map(|tariff| tariff.base);
-            json!({"name": name, "window": window, "input": prices.map(|it| it.input), "output": prices.map(|it| it.output)})
+            let (input, output) = prices.map(|prices| (prices.input, prices.output)).unzip();
+            json!({"name": name, "window": window, "input": input, "output": output})
         });
         let named = options.model.or(config.model.clone());
         page["default"] = json!(named.or_else(|| Some(providers.default_model().ok()?.name)));

@@ -59,7 +59,10 @@ impl Server {
 
 impl Server {
     fn messages(&self, OfSession { session_id, paging }: &OfSession) -> Result<Value> {
-        let show = |Chat { at, voice, thread, text, .. }: &Chat| json!({"at": time(*at), "from": voice, "thread": thread, "text": shorten(text, LONGEST_TEXT)});
+        let show = |Chat { at, voice, thread, text, .. }: &Chat| {
+            let text = shorten(text, LONGEST_TEXT);
+            json!({"at": time(*at), "from": voice, "thread": thread, "text": text})
+        };
         self.views.with(&self.scope.session(session_id)?.0, |view| paging.of("messages", &view.chat, show))
     }
 

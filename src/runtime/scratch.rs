@@ -8,7 +8,7 @@ use super::{Error, Runtime, cast};
 use crate::engine::Engine;
 use crate::executor;
 use crate::job::Job;
-use crate::outcome::Outcome;
+use crate::outcome::{Outcome, Status};
 use crate::plugin::Role;
 use crate::providers;
 use crate::session::{Session, Sessions};
@@ -37,13 +37,19 @@ impl Runtime {
         opened.site.close().await;
         opened.engine.workspace.close().await;
         opened.engine.owner.release();
-        self.discard(&session).await?;
+        // Once it is released, another process may be the one to clear it away.
+        let _ = self.discard(&session).await;
         Ok(result)
     }
 
     /// A session that no list shows.
     pub(super) fn scratch_session(&self) -> Result<Session, Error> {
-        Ok(Sessions::new(&self.0.given.home.join("scratch")).create()?)
+        let sessions = Sessions::new(&self.0.given.home.join("scratch"));
+        // Left by a process that was killed, each with a copy of its workspace.
+        for left in sessions.list()?.iter().filter(|summary| summary.status == Status::Interrupted) {
+            let _ = sessions.find(&left.id).and_then(|session| session.delete());
+        }
+        Ok(sessions.create()?)
     }
 
     /// As [`Runtime::ready`], where a model that is missing or has no key matters only once it is called.

@@ -1,4 +1,5 @@
-//! What the page is told of a [`View`]: all of it at first, then what has changed. `assets/types.d.ts` has the same shapes.
+//! What the page is told of a [`View`]: all of it at first, then what has changed.
+//! `assets/types.d.ts` has the same shapes.
 
 use std::collections::HashMap;
 

@@ -194,3 +194,14 @@ fn time_in_a_silent_command_counts_even_if_nac_is_killed() {
     drop(running);
     assert!(project.nac("status --json").json()["active"].as_u64().unwrap() >= 1800);
 }
+
+#[test]
+fn what_a_killed_verify_left_is_cleared_by_the_next() {
+    let job = "{objective: Work., acceptance: [{run: 'test -e began || { touch began; sleep 600; }'}]}";
+    let project = Project::new().file("job.yaml", job);
+    let running = project.spawn("verify job.yaml");
+    project.wait_for("began");
+    drop(running);
+    project.nac("verify job.yaml").exits(0);
+    assert_eq!(project.home().join("scratch/sessions").read_dir().unwrap().count(), 0);
+}
