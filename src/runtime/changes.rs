@@ -6,6 +6,7 @@ use crate::job::Job;
 use crate::problem::Problem;
 use crate::session::{Session, Summary};
 use crate::text;
+use crate::tools::Processes;
 use crate::workspace::{self, Undo, Undone, Workspace, Worktree};
 
 impl Runtime {
@@ -32,11 +33,7 @@ impl Runtime {
         super::targets::stays(&summary.settings.workspace, target.workspace().unwrap_or(&folder))?;
 
         let launcher = Launcher::new(self.0.given.program.clone(), target, runtime.policy(&job, &folder));
-        let workspace = Workspace::open(
-            session.checkpoints(),
-            session.processes(),
-            launcher.nearest().executor("checkpoints", None),
-        );
+        let workspace = open_workspace(session, &launcher);
         let undone = workspace.undo(what).await;
         workspace.close().await;
         let undone = undone?;
@@ -89,6 +86,12 @@ impl Runtime {
             given.sandbox = given.sandbox.or(Some(summary.settings.sandbox));
         })
     }
+}
+
+/// The view that `session` has of the workspace of `launcher`.
+pub(super) fn open_workspace(session: &Session, launcher: &Launcher) -> Workspace {
+    let (executor, record) = (launcher.nearest().executor("checkpoints", None), session.processes());
+    Workspace::open(session.checkpoints(), executor, move || Processes::last_alive(&record))
 }
 
 /// Commits a run's result to its worktree's branch, and says so for the final report.

@@ -11,7 +11,6 @@ use crate::providers::Recorder;
 use crate::secrets;
 use crate::session::{self, Event, FORMAT, Owner, Session, Settings};
 use crate::tools::Processes;
-use crate::workspace::Workspace;
 
 /// What to change when a session is resumed.
 #[derive(Debug, Clone, Default)]
@@ -132,11 +131,7 @@ impl Runtime {
         if let Some(earlier) = &earlier {
             super::targets::stays(&earlier.workspace, launcher.workspace())?;
         }
-        let workspace = Workspace::open(
-            session.checkpoints(),
-            session.processes(),
-            launcher.nearest().executor("checkpoints", None),
-        );
+        let workspace = super::changes::open_workspace(session, &launcher);
         let processes = Processes::new(session.processes(), Some(workspace.witness("")));
         let site = Site { workspace: folder.workspace, worktree, processes, servers: Default::default() };
         let setup = self.set_up(prepared, cast, &site, None).await?;

@@ -7,7 +7,6 @@ use super::history::Author;
 use super::recorder::Recorder;
 use super::{Result, Workspace};
 use crate::executor::snapshot::Seen;
-use crate::tools::Processes;
 
 /// A file in the store that was written when nac last stopped watching.
 const WATCHED: &str = "watched";
@@ -62,7 +61,7 @@ impl Workspace {
             return None;
         }
         let watched = fs::metadata(recorder.store.folder.join(WATCHED)).and_then(|file| file.modified()).ok();
-        let lived = Processes::last_alive(&self.0.processes).filter(|lived| Some(*lived) >= watched)?;
+        let lived = (self.0.kept_alive)().filter(|lived| Some(*lived) >= watched)?;
         Some(lived.elapsed().unwrap_or_default())
     }
 }

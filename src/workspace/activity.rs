@@ -117,7 +117,7 @@ pub(super) struct Crash {
 
 impl Marker {
     pub fn set(&self, batch: u32, since: Option<SystemTime>) -> io::Result<()> {
-        fs::write(&self.0, serde_json::to_vec(&(batch, since))?)
+        fs::write(&self.0, format!("{batch} {}", serde_json::to_string(&since)?))
     }
 
     pub fn pulse(&self) -> io::Result<()> {
@@ -130,8 +130,9 @@ impl Marker {
 
     pub fn crash(&self) -> Option<Crash> {
         let pulsed = fs::metadata(&self.0).and_then(|marker| marker.modified()).ok()?;
-        let (batch, since) =
-            fs::read(&self.0).ok().and_then(|text| serde_json::from_slice(&text).ok()).unwrap_or_default();
+        let text = fs::read_to_string(&self.0).unwrap_or_default();
+        let (batch, since) = text.split_once(' ').unwrap_or((&text, ""));
+        let (batch, since) = (batch.parse().unwrap_or_default(), serde_json::from_str(since).ok());
         Some(Crash { batch, since, ago: (pulsed + AFTERLIFE).elapsed().unwrap_or_default() })
     }
 }

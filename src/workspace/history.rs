@@ -48,12 +48,16 @@ impl Edit {
 pub(super) struct Checkpoint {
     pub by: Author,
     /// What was protected at the time.
+    #[serde(flatten)]
     pub protect: Protection,
     /// The added files that are older than the run: the user's, moved here or no longer ignored.
+    #[serde(default)]
     pub unearthed: BTreeSet<Name>,
     /// Additions to [`History::veiled`].
+    #[serde(default)]
     pub veiled: BTreeSet<Name>,
     /// Additions to [`History::withheld`].
+    #[serde(default)]
     pub withheld: BTreeMap<Name, u32>,
     #[serde(skip)]
     pub edits: Vec<Edit>,

@@ -19,7 +19,7 @@ use std::collections::BTreeMap;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
-use std::time::Instant;
+use std::time::{Instant, SystemTime};
 
 use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::Notify;
@@ -126,20 +126,23 @@ struct Shared {
     recorder: tokio::sync::Mutex<Recorder>,
     activity: Mutex<Activity>,
     marker: Marker,
-    /// The record of the session's kept processes.
-    processes: PathBuf,
+    kept_alive: Box<dyn Fn() -> Option<SystemTime> + Send + Sync>,
     /// Told whenever an effect ends.
     ended: Arc<Notify>,
     watch: OnceLock<AbortOnDropHandle<()>>,
 }
 
 impl Workspace {
-    /// The workspace that `executor` sees, with its checkpoints in the folder `store` and its kept processes on record in
-    /// `processes`. Nothing is read or started yet.
-    pub fn open(store: PathBuf, processes: PathBuf, executor: Executor) -> Self {
+    /// The workspace that `executor` sees, with its checkpoints in the folder `store`. `kept_alive` tells when a
+    /// kept process was last running. Nothing is read or started yet.
+    pub fn open(
+        store: PathBuf,
+        executor: Executor,
+        kept_alive: impl Fn() -> Option<SystemTime> + Send + Sync + 'static,
+    ) -> Self {
         Self(Arc::new(Shared {
             marker: Marker(store.join("active")),
-            processes,
+            kept_alive: Box::new(kept_alive),
             recorder: Recorder::new(Store { folder: store }, executor).into(),
             activity: Mutex::default(),
             ended: Arc::default(),
@@ -148,7 +151,7 @@ impl Workspace {
     }
 
     /// The last moment at which any effect was under way.
-    pub fn busy_until(&self) -> std::time::SystemTime {
+    pub fn busy_until(&self) -> SystemTime {
         self.activity().busy_until()
     }
 

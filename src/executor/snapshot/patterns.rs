@@ -12,8 +12,10 @@ use crate::job::Job;
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Protection {
     /// The job's own.
+    #[serde(rename = "protect")]
     pub stated: Vec<String>,
     /// What their symbolic links lead to.
+    #[serde(default)]
     pub linked: Vec<String>,
 }
 
