@@ -17,6 +17,9 @@ use serde_json::{Value, json};
 
 const JOB: &str = "objective: Do the work.\nlimits: {parallel: 5000, worker_turns: 5000, tokens: 10000M}";
 
+/// Wide enough for the longest history, so that no workload is cut short by a handoff.
+const WINDOW: u64 = 1_000_000;
+
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Face {
     Cli,
@@ -89,7 +92,11 @@ struct Spoken<'a> {
 
 impl Play {
     pub fn new(script: impl Fn(Turn) -> Reply + Send + Sync + 'static) -> Self {
-        Self { script: Arc::new(script), calls: Arc::default(), info: ModelInfo::named("chat/play") }
+        Self {
+            script: Arc::new(script),
+            calls: Arc::default(),
+            info: ModelInfo { window: WINDOW, ..ModelInfo::named("chat/play") },
+        }
     }
 
     fn answer(&self, turn: Turn, bytes: usize) -> Reply {
@@ -129,6 +136,8 @@ impl Stage {
         let root = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR"))?;
         std::fs::create_dir_all(root.path().join("work/.git"))?;
         std::fs::write(root.path().join("job.yaml"), JOB)?;
+        std::fs::create_dir(root.path().join("home"))?;
+        std::fs::write(root.path().join("home/config.yaml"), format!("providers: {{chat: {{window: {WINDOW}}}}}"))?;
         let mut random = fastrand::Rng::with_seed(7);
         for number in 0..files {
             let folder = root.path().join(format!("work/crate{}", number / 100));

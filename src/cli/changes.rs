@@ -10,6 +10,15 @@ use super::print::{self, BAD, BOLD, BUSY, GOOD, PLAIN, WARN, paint};
 use crate::face::Places;
 
 #[derive(clap::Args)]
+pub struct DiffArgs {
+    /// Only count the lines added and removed in each file
+    #[arg(long)]
+    stat: bool,
+    #[command(flatten)]
+    which: Which,
+}
+
+#[derive(clap::Args)]
 pub struct UndoArgs {
     /// Keep what the batches up to this one changed
     #[arg(long, value_name = "BATCH")]
@@ -24,10 +33,12 @@ pub struct UndoArgs {
     which: Which,
 }
 
-pub async fn diff(which: Which, places: &Places) -> Result<u8> {
+pub async fn diff(DiffArgs { stat, which }: DiffArgs, places: &Places) -> Result<u8> {
     let diff = places.runtime()?.diff(&which.find(places)?).await?;
     if diff.is_empty() {
         print::err("The job has changed nothing.");
+    } else if stat {
+        format!("\n{diff}").split("\ndiff --git ").skip(1).for_each(|patch| print::out(counts(patch)));
     } else if std::io::stdout().is_terminal() {
         let style = |line: &str| {
             let styles = [("diff ", BOLD), ("--- ", BOLD), ("+++ ", BOLD), ("@@", BUSY), ("+", GOOD), ("-", BAD)];
@@ -39,6 +50,18 @@ pub async fn diff(which: Which, places: &Places) -> Result<u8> {
         let _ = std::io::stdout().write_all(diff.as_bytes());
     }
     Ok(0)
+}
+
+/// The lines that one file's `patch` adds and removes, and the file's name.
+fn counts(patch: &str) -> String {
+    // The title has the name twice, as `a/NAME b/NAME`.
+    let title = patch.lines().next().unwrap_or_default();
+    let name = title[..title.floor_char_boundary(title.len() / 2)].replacen("a/", "", 1);
+    let count =
+        |sign| patch.lines().skip_while(|line| !line.starts_with("@@")).filter(|line| line.starts_with(sign)).count();
+    let [added, removed] = [('+', GOOD), ('-', BAD)]
+        .map(|(sign, style)| paint(style, format_args!("{:>6}", format!("{sign}{}", count(sign)))));
+    format!("{added} {removed}  {}", paint(PLAIN, name))
 }
 
 pub async fn undo(UndoArgs { to, redo, json, which }: UndoArgs, places: &Places) -> Result<u8> {

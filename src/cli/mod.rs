@@ -83,7 +83,7 @@ enum Command {
     /// Show the episodes of all threads, or of one
     Episodes(inspect::EpisodesArgs),
     /// Show what the job has changed
-    Diff(Which),
+    Diff(changes::DiffArgs),
     /// Take back what the job has changed, keeping your own edits
     Undo(changes::UndoArgs),
     /// Write a session as one HTML file, or as Markdown for a pull request
@@ -153,7 +153,7 @@ async fn run(cli: Cli) -> Result<u8> {
         Command::Detached => start::detached(places).await,
         Command::Steer(args) => manage::steer(args, places),
         Command::Cancel(which) => manage::cancel(which, places).await,
-        Command::Diff(which) => changes::diff(which, places).await,
+        Command::Diff(args) => changes::diff(args, places).await,
         Command::Undo(args) => changes::undo(args, places).await,
         Command::Rm(args) => manage::rm(args, places).await,
         Command::Ls(args) => inspect::ls(args, places),

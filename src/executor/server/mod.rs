@@ -86,6 +86,7 @@ fn serve_process() -> io::Result<()> {
         let text = variables.filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
         text.filter(|(name, value)| !looks_secret(name, value)).collect()
     })?;
+    linux::return_freed_memory();
     let serving = server.clone();
     thread::Builder::new().spawn(move || {
         let code = serving.serve(work);

@@ -32,6 +32,8 @@ fn the_recording_ports_the_sample_also_a_second_time() {
     let diff = project.nac("diff").exits(0).stdout;
     has(&diff, "+++ b/rust-port/src/journal.rs");
     lacks(&diff, "rust-port/target");
+    let lines = project.read("rust-port/src/journal.rs").lines().count();
+    project.nac("diff --stat").exits(0).says(&format!("+{lines}     -0  rust-port/src/journal.rs\n"));
     project.nac("job port-to-rust").exits(0);
     assert_eq!(project.git("status --short"), "?? rust-port/\n");
 }

@@ -30,3 +30,12 @@ pub fn widen(pipe: impl AsFd) -> bool {
 pub fn free_start(file: impl AsFd, length: u64) {
     let _ = rustix::fs::fallocate(file, FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE, 0, length);
 }
+
+/// Gives back the memory that setting up took, which thousands of idle executors would otherwise each hold on to.
+pub fn return_freed_memory() {
+    #[cfg(target_env = "gnu")]
+    // SAFETY: this releases only pages that the allocator holds free.
+    unsafe {
+        libc::malloc_trim(0)
+    };
+}
