@@ -45,6 +45,7 @@ pub mod text;
 pub mod yaml;
 
 mod context;
+mod disk;
 mod engine;
 mod net;
 mod runtime;

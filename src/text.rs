@@ -99,3 +99,16 @@ pub fn duration(time: Duration) -> String {
         seconds => format!("{}h {:02}m", seconds / 3600, seconds / 60 % 60),
     }
 }
+
+/// A length of time as people write it: `90s`, `1h 30m`, `2 hours`.
+pub fn parse_duration(typed: &str) -> Option<Duration> {
+    // humantime panics on a sum near the largest that it can hold.
+    let is_modest = typed.len() <= 64 && typed.split(|c: char| !c.is_ascii_digit() && c != ' ').all(|n| n.len() <= 10);
+    is_modest.then(|| humantime::parse_duration(typed).ok()).flatten()
+}
+
+/// So many milliseconds after 1970, in RFC 3339.
+pub fn moment(at: u64) -> String {
+    let since_1970 = Duration::from_secs((at / 1000).min(u32::MAX.into()));
+    humantime::format_rfc3339_seconds(std::time::UNIX_EPOCH + since_1970).to_string()
+}

@@ -46,7 +46,7 @@ pub async fn attend(run: &Run, json: bool, mut watching: Option<&mut Watching>) 
                 // Executors end all their commands when this process goes, however it goes.
                 if std::mem::replace(&mut stopping, true) {
                     drop((live, keyboard));
-                    std::process::exit(130);
+                    std::process::exit(nac::Status::Interrupted.exit_code().into());
                 }
                 run.interrupt();
             }

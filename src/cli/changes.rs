@@ -7,7 +7,7 @@ use nac::workspace::Undo;
 
 use super::Which;
 use super::print::{self, BAD, BOLD, BUSY, GOOD, PLAIN, WARN, paint};
-use crate::face::Places;
+use crate::face::{Counted, Places, count_lines};
 
 #[derive(clap::Args)]
 pub struct DiffArgs {
@@ -38,7 +38,10 @@ pub async fn diff(DiffArgs { stat, which }: DiffArgs, places: &Places) -> Result
     if diff.is_empty() {
         print::err("The job has changed nothing.");
     } else if stat {
-        format!("\n{diff}").split("\ndiff --git ").skip(1).for_each(|patch| print::out(counts(patch)));
+        for Counted { path, added, removed } in count_lines(&diff) {
+            let [added, removed] = [format!("+{added}"), format!("-{removed}")].map(|count| format!("{count:>6}"));
+            print::out(format_args!("{} {}  {}", paint(GOOD, added), paint(BAD, removed), paint(PLAIN, path)));
+        }
     } else if std::io::stdout().is_terminal() {
         let style = |line: &str| {
             let styles = [("diff ", BOLD), ("--- ", BOLD), ("+++ ", BOLD), ("@@", BUSY), ("+", GOOD), ("-", BAD)];
@@ -50,18 +53,6 @@ pub async fn diff(DiffArgs { stat, which }: DiffArgs, places: &Places) -> Result
         let _ = std::io::stdout().write_all(diff.as_bytes());
     }
     Ok(0)
-}
-
-/// The lines that one file's `patch` adds and removes, and the file's name.
-fn counts(patch: &str) -> String {
-    // The title has the name twice, as `a/NAME b/NAME`.
-    let title = patch.lines().next().unwrap_or_default();
-    let name = title[..title.floor_char_boundary(title.len() / 2)].replacen("a/", "", 1);
-    let count =
-        |sign| patch.lines().skip_while(|line| !line.starts_with("@@")).filter(|line| line.starts_with(sign)).count();
-    let [added, removed] = [('+', GOOD), ('-', BAD)]
-        .map(|(sign, style)| paint(style, format_args!("{:>6}", format!("{sign}{}", count(sign)))));
-    format!("{added} {removed}  {}", paint(PLAIN, name))
 }
 
 pub async fn undo(UndoArgs { to, redo, json, which }: UndoArgs, places: &Places) -> Result<u8> {

@@ -1,7 +1,5 @@
 //! `nac ls`, `status`, `log` and `episodes`. They only read, so they work on any session at any time.
 
-use std::time::{Duration, UNIX_EPOCH};
-
 use anyhow::{Result, bail};
 use futures::StreamExt;
 use nac::outcome::{Status, Verdict};
@@ -116,7 +114,7 @@ pub fn status(StatusArgs { which, json }: StatusArgs, places: &Places) -> Result
         lines.push(paint(PLAIN, format_args!("  Batch {}; at work: {active}", summary.batches)));
     }
     // An undo leaves such a message, and then the outcome no longer describes the workspace.
-    for message in session.waiting_messages()? {
+    for message in session.waiting_messages()?.into_iter().filter(|_| *status != Status::Running) {
         lines.push(paint(WARN, format_args!("  Since then, for the next run: {}", preview(&message, 200))));
     }
     for (name, verdict) in &summary.criteria {
@@ -151,10 +149,7 @@ pub async fn log(LogArgs { which, follow, json }: LogArgs, places: &Places) -> R
         if json {
             print::json(&record);
         } else if let Some(line) = lines::line(&record, Detail::All) {
-            let time = humantime::format_rfc3339_seconds(
-                UNIX_EPOCH + Duration::from_millis(record.at.min(u64::from(u32::MAX) * 1000)),
-            );
-            print::out(format_args!("{} {line}", paint(DIM, &time.to_string()[11..])));
+            print::out(format_args!("{} {line}", paint(DIM, &text::moment(record.at)[11..])));
         }
     };
     let mut reader = session.reader()?;

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use crate::problem::Problem;
-use crate::{bundled, text, yaml};
+use crate::{bundled, disk, text, yaml};
 
 /// Teaches an outer agent to use nac, which is of no use to nac's own workers.
 const FOR_CLIENTS: &str = "nac-jobs";
@@ -92,7 +92,7 @@ fn folder_name(file: &Path) -> String {
 }
 
 fn read(file: &Path) -> Result<Skill, Problem> {
-    parse(file, &yaml::decode(file, &yaml::read_bytes(file, LARGEST)?)?)
+    parse(file, &disk::read_text(file, LARGEST)?)
 }
 
 fn parse(file: &Path, source: &str) -> Result<Skill, Problem> {

@@ -3,6 +3,8 @@
 use std::io::Read;
 use std::path::Path;
 
+use crate::disk;
+
 /// More than any context could take.
 const LONGEST: u64 = 1 << 20;
 
@@ -10,7 +12,7 @@ const LONGEST: u64 = 1 << 20;
 /// to `workspace`. Outside a repository only the workspace's own counts.
 pub fn instructions(workspace: &Path) -> Vec<(String, String)> {
     let Ok(workspace) = workspace.canonicalize() else { return Vec::new() };
-    let root = workspace.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(&workspace);
+    let root = disk::repository_root(&workspace).unwrap_or(&workspace);
     let read = |path: &Path| {
         // This may run outside the sandbox, where a link that a worker made must not lead to a credential.
         let real = path.canonicalize().ok().filter(|real| real.starts_with(root) && real.is_file())?;

@@ -56,13 +56,13 @@ pub(super) fn switch(typed: &str) -> Result<bool, Problem> {
 /// `90s`, `1h 30m`, `2 hours`. A bare number is refused, since tools disagree on its unit.
 pub(super) fn duration(typed: &str) -> Result<Duration, Problem> {
     let plain = typed.trim().to_lowercase();
-    match humantime::parse_duration(&plain) {
-        Ok(time) if !time.is_zero() && time <= YEAR => Ok(time),
-        Ok(_) => Err(bad(typed, "a usable length of time", "give more than zero, and at most a year")),
-        Err(_) if plain.parse::<f64>().is_ok() => {
+    match crate::text::parse_duration(&plain) {
+        Some(time) if !time.is_zero() && time <= YEAR => Ok(time),
+        Some(_) => Err(bad(typed, "a usable length of time", "give more than zero, and at most a year")),
+        None if plain.parse::<f64>().is_ok() => {
             Err(bad(typed, "a length of time", &format!("add a unit, as in `{plain}s` or `{plain}m`")))
         }
-        Err(_) => Err(bad(typed, "a length of time", "write it like `90s`, `10m` or `1h 30m`")),
+        None => Err(bad(typed, "a length of time", "write it like `90s`, `10m` or `1h 30m`")),
     }
 }
 

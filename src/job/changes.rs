@@ -1,11 +1,10 @@
 //! What an edit to a job means, in words for the orchestrator and the user.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
-use std::fmt;
 
 use indexmap::IndexSet;
 
-use super::{Criterion, Job, Limits, McpServer, ModelChoice, Source, Test};
+use super::{Criterion, Job, Limits, ModelChoice, Source, Test};
 
 /// One way in which a job differs from what it was.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -175,44 +174,5 @@ impl super::Models {
             ("light", &self.light),
             ("auditor", &self.auditor),
         ]
-    }
-}
-
-impl fmt::Display for Criterion {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (Test::Command { run: subject, .. } | Test::Check(subject) | Test::Prose(subject)) = &self.test;
-        if *subject != self.name {
-            write!(out, "{}: ", self.name)?;
-        }
-        match &self.test {
-            Test::Prose(prose) => out.write_str(prose),
-            Test::Check(check) => write!(out, "the check `{check}`"),
-            Test::Command { run, expect, timeout, baseline } => {
-                write!(out, "run `{run}`")?;
-                expect.iter().try_for_each(|pattern| write!(out, ", expecting `{pattern}`"))?;
-                timeout.iter().try_for_each(|time| write!(out, ", within {}", humantime::format_duration(*time)))?;
-                out.write_str(if *baseline { "" } else { ", not before the work" })
-            }
-        }
-    }
-}
-
-impl fmt::Display for ModelChoice {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.write_str(&self.name)?;
-        self.effort.iter().try_for_each(|effort| write!(out, " (effort {effort})"))
-    }
-}
-
-impl fmt::Display for McpServer {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (first, rest, named, timeout) = match self {
-            Self::Stdio { command, args, env, timeout } => (command, args.as_slice(), env, timeout),
-            Self::Http { url, headers, timeout } => (url, [].as_slice(), headers, timeout),
-        };
-        out.write_str(first)?;
-        rest.iter().try_for_each(|argument| write!(out, " {}", shlex::try_quote(argument).unwrap_or_default()))?;
-        named.iter().try_for_each(|(name, value)| write!(out, ", with {name}={value}"))?;
-        timeout.iter().try_for_each(|time| write!(out, ", timeout {}", humantime::format_duration(*time)))
     }
 }

@@ -10,7 +10,7 @@ use sha2::{Digest, Sha256};
 use super::guest::Fence;
 use super::{Job, Source};
 use crate::problem::Problem;
-use crate::{bundled, text, yaml};
+use crate::{bundled, disk, text};
 
 /// The most bytes in a job file, a script or a prompt.
 pub(super) const LARGEST: usize = 1 << 20;
@@ -65,9 +65,9 @@ impl Files {
             return Ok(Source { path, text: text.into() });
         }
         self.may_read(&path)?;
-        let bytes = yaml::read_bytes(&path, LARGEST)?;
+        let bytes = disk::read_bytes(&path, LARGEST)?;
         self.read.insert(path.clone(), digest(&bytes));
-        Ok(Source { text: yaml::decode(&path, &bytes)?, path })
+        Ok(Source { text: disk::decode(&path, &bytes)?, path })
     }
 
     /// Counts the file at `path`, which something else reads, among these. It need not be there.
@@ -150,7 +150,7 @@ pub(crate) fn normalize(path: &Path) -> PathBuf {
 
 /// The SHA-256 of `bytes`, in hexadecimal.
 fn digest(bytes: &[u8]) -> String {
-    Sha256::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect()
+    format!("{:x}", Sha256::digest(bytes))
 }
 
 impl Job {
@@ -178,7 +178,7 @@ impl Job {
     /// The job's files that no longer hold what they held when it loaded.
     pub fn changed_inputs(&self) -> Vec<PathBuf> {
         let same = |path: &Path, then: &str| {
-            path.is_file() && yaml::read_bytes(path, LARGEST).is_ok_and(|now| digest(&now) == then)
+            path.is_file() && disk::read_bytes(path, LARGEST).is_ok_and(|now| digest(&now) == then)
         };
         self.inputs.iter().filter(|(path, then)| !same(path, then)).map(|(path, _)| path.clone()).collect()
     }

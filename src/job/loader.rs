@@ -11,8 +11,8 @@ use super::layers::{self, Layer};
 use super::merge::Merge;
 use super::params::{Binding, plain};
 use super::{Job, Review, Source};
+use crate::disk;
 use crate::problem::Problem;
-use crate::yaml;
 
 /// Loads the jobs of one workspace.
 #[derive(Debug, Clone)]
@@ -141,7 +141,7 @@ impl Loader {
         let path = match wanted {
             Wanted::Text(text) => {
                 let path = PathBuf::from("<job>");
-                yaml::within(&path, text.len(), files::LARGEST)?;
+                disk::within(&path, text.len(), files::LARGEST)?;
                 let layer = Layer::new(self, &Source { path, text: text.clone() })?;
                 return Ok(Layer { origin: Origin::Caller, folder: self.workspace.clone(), ..layer });
             }

@@ -22,6 +22,7 @@ mod policy;
 mod resolved;
 mod schema;
 mod shell;
+mod shown;
 mod sources;
 mod written;
 

@@ -19,7 +19,7 @@ use super::written::Text;
 use super::{Job, files};
 use crate::problem::Problem;
 use crate::yaml::Literal;
-use crate::{text, yaml};
+use crate::{disk, text};
 
 /// The most bytes in a value, which must fit in an environment variable.
 const LARGEST: usize = 120_000;
@@ -85,7 +85,7 @@ pub fn param_argument(argument: &str, from: &Path) -> Result<(String, String), P
             let path = from.join(file);
             let help =
                 |problem: Problem| problem.help("`@FILE` reads a file; write `@@` for a value that starts with `@`");
-            yaml::decode(&path, &yaml::read_bytes(&path, files::LARGEST).map_err(help)?)?.trim_end_matches('\n').into()
+            disk::decode(&path, &disk::read_bytes(&path, files::LARGEST).map_err(help)?)?.trim_end_matches('\n').into()
         }
         unescaped => unescaped.unwrap_or(value).into(),
     };

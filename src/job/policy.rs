@@ -10,8 +10,8 @@ use super::merge::Merge;
 use super::written::{LimitsEntry, PolicyFile};
 use super::{Job, Limits, Loader, Part, Test, patterns};
 use crate::problem::Problem;
-use crate::text;
 use crate::yaml::Document;
+use crate::{disk, text};
 
 pub(super) const FILES: [&str; 2] = [".nac/policy.yaml", ".nac/policy.yml"];
 
@@ -26,8 +26,8 @@ impl Loader {
 
     /// The workspace and, if it is in a repository, the folders above it up to the repository's root.
     pub(super) fn project_folders(&self) -> impl Iterator<Item = &Path> {
-        let root = self.workspace.ancestors().position(|folder| folder.join(".git").exists());
-        self.workspace.ancestors().take(root.unwrap_or(0) + 1)
+        let root = disk::repository_root(&self.workspace).unwrap_or(&self.workspace);
+        self.workspace.ancestors().take_while(move |folder| folder.starts_with(root))
     }
 
     pub(super) fn tighten(&self, files: &mut Files, job: &mut Job, parts: &mut Vec<Part>) -> Result<(), Problem> {

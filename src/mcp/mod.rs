@@ -83,27 +83,10 @@ impl ServerHandler for Server {
 /// A tool's result. A failure is one too, and not an error of the protocol, so that the agent gets to read it.
 fn reply(result: Result<Value>) -> CallToolResult {
     match result {
-        Ok(value) => CallToolResult::structured(without_nulls(value)),
+        Ok(value) => CallToolResult::structured(nac::script::without_nulls(value)),
         Err(error) => {
             let message = format!("{error:#}");
             CallToolResult::error(vec![ContentBlock::text(nac::text::shorten(&message, page::LONGEST_TEXT))])
         }
     }
-}
-
-fn without_nulls(value: Value) -> Value {
-    match value {
-        Value::Array(items) => items.into_iter().map(without_nulls).collect(),
-        Value::Object(fields) => {
-            let given = fields.into_iter().filter(|(_, field)| !field.is_null());
-            given.map(|(key, field)| (key, without_nulls(field))).collect()
-        }
-        other => other,
-    }
-}
-
-/// A moment of the journal, in RFC 3339.
-fn time(at: u64) -> String {
-    let since_1970 = std::time::Duration::from_secs((at / 1000).min(u32::MAX.into()));
-    humantime::format_rfc3339_seconds(std::time::UNIX_EPOCH + since_1970).to_string()
 }

@@ -12,7 +12,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::page::{LONGEST_TEXT, Paging};
-use super::{Server, reply, time};
+use super::{Server, reply};
 
 const PREVIEW: usize = 200;
 
@@ -61,7 +61,7 @@ impl Server {
     fn messages(&self, OfSession { session_id, paging }: &OfSession) -> Result<Value> {
         let show = |Chat { at, voice, thread, text, .. }: &Chat| {
             let text = shorten(text, LONGEST_TEXT);
-            json!({"at": time(*at), "from": voice, "thread": thread, "text": text})
+            json!({"at": nac::text::moment(*at), "from": voice, "thread": thread, "text": text})
         };
         self.views.with(&self.scope.session(session_id)?.0, |view| paging.of("messages", &view.chat, show))
     }
@@ -96,7 +96,7 @@ impl Server {
         }
         let show = |Step { at, thread, kind, text }: &Step| {
             let (thread, text) = (of.thread.is_none().then_some(thread), Some(text).filter(|text| !text.is_empty()));
-            json!({"at": time(*at), "thread": thread, "kind": kind, "text": text})
+            json!({"at": nac::text::moment(*at), "thread": thread, "kind": kind, "text": text})
         };
         Ok(of.paging.of("events", &steps, show))
     }

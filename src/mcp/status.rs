@@ -18,7 +18,7 @@ use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 
 use super::page::Paging;
-use super::{Server, reply, time};
+use super::{Server, reply};
 
 /// Under a minute, after which some clients give a call up.
 const LONGEST_WAIT: f64 = 50.0;
@@ -106,7 +106,7 @@ fn brief(summary: &Summary) -> Value {
         "criteria_passed": format!("{passed} of {}", summary.criteria.len()),
         "dollars": summary.spent.cost().map(|dollars| (dollars * 1e4).round() / 1e4),
         "tokens": summary.spent.usage.total(),
-        "updated": time(summary.updated),
+        "updated": nac::text::moment(summary.updated),
     })
 }
 

@@ -75,8 +75,8 @@ pub enum Format {
 
 fn patience<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Duration>, D::Error> {
     let text = String::deserialize(from)?;
-    match humantime::parse_duration(&text) {
-        Ok(time) if !time.is_zero() => Ok(Some(time)),
+    match crate::text::parse_duration(&text) {
+        Some(time) if !time.is_zero() => Ok(Some(time)),
         _ => Err(D::Error::custom(format!("`{text}` is not a length of time such as `90s` or `10m`"))),
     }
 }

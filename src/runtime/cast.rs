@@ -8,6 +8,7 @@ use super::{Error, Runtime};
 use crate::engine::Cast;
 use crate::job::{Job, ModelChoice, Models};
 use crate::model::{Model, ModelError, ModelInfo, Request, Response};
+use crate::problem::Problem;
 use crate::providers::Recorder;
 
 impl Runtime {
@@ -62,6 +63,13 @@ impl Runtime {
         });
         Ok(Cast { orchestrator: orchestrator?, worker: worker?, light: light?, auditor: auditor? })
     }
+}
+
+/// Refuses a `cost` limit that could not hold.
+pub(super) fn can_be_priced(job: &Job, cast: &Cast) -> Result<(), Problem> {
+    let Some(model) = cast.unpriced().filter(|_| job.limits.cost.is_some()) else { return Ok(()) };
+    let problem = job.locate("cost", format!("a `cost` limit cannot hold, since {model} has no known price"));
+    Err(problem.help("limit `tokens` instead, or give the model's `prices` in your config.yaml"))
 }
 
 /// A cast for work that may well need no model: any call fails, and says `why` there is none.

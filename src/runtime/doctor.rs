@@ -1,6 +1,5 @@
 //! Tries all that a run would need, short of calling a model.
 
-use std::os::unix::fs::DirBuilderExt;
 use std::time::Instant;
 
 use serde::Serialize;
@@ -9,7 +8,7 @@ use tempfile::NamedTempFile;
 use super::{Error, Runtime};
 use crate::executor::{Command, Launcher};
 use crate::job::{Job, RunsOn};
-use crate::{text, workspace};
+use crate::{disk, text, workspace};
 
 /// What [`Runtime::diagnose`] found out about one thing.
 #[derive(Debug, Clone, Serialize)]
@@ -52,7 +51,7 @@ impl Runtime {
         let runs_on = Vec::from_iter(target.map(|name| RunsOn { target: name.into(), description: None }));
         let mut prepared = self.prepare(Job { runs_on, ..Job::new("Try an executor.") })?;
         let home = &self.0.given.home;
-        let made = std::fs::DirBuilder::new().recursive(true).mode(0o700).create(home);
+        let made = disk::private_folder(home);
         let probe = made.and_then(|()| NamedTempFile::new_in(home));
         let state = probe.as_ref().map(|_| home.display().to_string());
         let state = state.map_err(|error| format!("cannot write in {}: {error}; set NAC_HOME", home.display()));

@@ -10,13 +10,13 @@ use rustix::process::{Resource, getrlimit};
 use super::{Error, Runtime};
 use crate::context::{Prompts, Skills};
 use crate::engine::{Cast, Setup, Toolbox};
-use crate::executor::{self, Launcher, Policy, Target};
+use crate::executor::{self, Launcher, Policy, Program, Target};
 use crate::job::{Files, Job, Test};
 use crate::plugin::{Plugins, Tool};
 use crate::problem::Problem;
 use crate::tools::{self, Processes};
 use crate::workspace::Worktree;
-use crate::{script, text, yaml};
+use crate::{disk, script, text};
 
 /// File descriptors: what a worker needs for its model call and its executor, and what is left for all else.
 const FILES_PER_WORKER: u64 = 3;
@@ -129,6 +129,15 @@ impl Runtime {
             super::targets::stays(before.launcher.workspace(), launcher.workspace())?;
         }
         launcher.check()?;
+        let Policy { confine, read_only, hidden, .. } = launcher.policy();
+        let is_written_here = *confine
+            && !read_only
+            && self.0.given.program != Program::InProcess
+            && launcher.target().workspace().is_none();
+        if let Some(own) = hidden.iter().find(|own| is_written_here && own.starts_with(&site.workspace)) {
+            let problem = Problem::new(format!("the workspace holds {}, which commands must not reach", own.display()));
+            return Err(problem.help("work in a folder of its own, or set NAC_HOME to one outside it").into());
+        }
         let Prepared { job, prompts, skills, plugins, tool_names, targets } = prepared;
         let served = match before.filter(|before| (&before.job.mcp, &before.job.sandbox) == (&job.mcp, &job.sandbox)) {
             Some(before) => before.served.clone(),
@@ -157,9 +166,7 @@ impl Runtime {
     pub(super) fn user_instructions(&self) -> Result<Vec<(String, String)>, Problem> {
         let files =
             self.0.given.config.iter().flat_map(|folder| ["AGENTS.override.md", "AGENTS.md"].map(|n| folder.join(n)));
-        let read = |file: PathBuf| {
-            Ok(("the user's AGENTS.md".into(), yaml::decode(&file, &yaml::read_bytes(&file, LARGEST_INSTRUCTIONS)?)?))
-        };
+        let read = |file: PathBuf| Ok(("the user's AGENTS.md".into(), disk::read_text(&file, LARGEST_INSTRUCTIONS)?));
         files.filter(|file| file.is_file()).take(1).map(read).collect()
     }
 

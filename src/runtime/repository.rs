@@ -6,7 +6,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use crate::{executor, text, yaml};
+use crate::{disk, executor, text};
 
 const LARGEST: usize = 1 << 20;
 /// Settings that everyday git commands write, and that run nothing.
@@ -38,7 +38,7 @@ impl Repository {
 
 /// The name and content of each hook, and of each setting that might run something.
 fn look(folder: &Path) -> BTreeSet<(String, Vec<u8>)> {
-    let read = |file: &Path| file.is_file().then(|| yaml::read_bytes(file, LARGEST).ok()).flatten().unwrap_or_default();
+    let read = |file: &Path| file.is_file().then(|| disk::read_bytes(file, LARGEST).ok()).flatten().unwrap_or_default();
     let hooks = folder.join("hooks").read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
     let hooks = hooks.filter(|hook| hook.extension().is_none_or(|extension| extension != "sample"));
     let hooks = hooks.map(|hook| (format!("hooks/{}", hook.file_name().unwrap_or_default().display()), read(&hook)));

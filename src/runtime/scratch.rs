@@ -18,6 +18,9 @@ impl Runtime {
     /// the system prompt of each role, before any hook.
     pub fn validate(&self, job: Job) -> Result<BTreeMap<&'static str, String>, Error> {
         let ready = self.ready_without_model(job)?.prepared;
+        if let Ok(cast) = self.cast(&ready.job.model, None) {
+            cast::can_be_priced(&ready.job, &cast)?;
+        }
         let instructions = [self.user_instructions()?, executor::instructions(self.workspace())].concat();
         let prompt = |role: Role| Ok((role.as_str(), ready.prompts.system(role, &ready.skills, &instructions, &[])?));
         [Role::Orchestrator, Role::Worker, Role::Auditor].into_iter().map(prompt).collect()

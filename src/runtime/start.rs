@@ -90,13 +90,7 @@ impl Runtime {
         let begin = |file| Recorder::new(file, self.secrets());
         let recorder = recorder.map(Ok).or_else(|| self.0.given.record.as_ref().map(begin)).transpose()?;
         let cast = self.cast(&prepared.job.model, recorder.as_ref())?;
-        if let (Some(_), Some(model)) = (prepared.job.limits.cost, cast.unpriced()) {
-            let problem =
-                prepared.job.locate("cost", format!("a `cost` limit cannot hold, since {model} has no known price"));
-            return Err(problem
-                .help("limit `tokens` instead, or give the model's `prices` in your config.yaml")
-                .into());
-        }
+        super::cast::can_be_priced(&prepared.job, &cast)?;
         let skipped = prepared.skills.skipped.values().map(Problem::to_string);
         remarks.extend(skipped.map(|problem| format!("A skill was passed over: {problem}")));
         Ok(Ready { prepared, cast, recorder, remarks })

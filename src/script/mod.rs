@@ -26,6 +26,7 @@ use crate::plugin::Plugins;
 use crate::problem::Problem;
 use program::Program;
 pub(crate) use testing::{JobTest, Stage, Suite};
+pub use value::without_nulls;
 
 /// The tools, hooks and checks that the job's scripts register. `taken` holds the names that other tools and checks
 /// already have. Of `env`, scripts see only what `sandbox.env` names.

@@ -4,7 +4,7 @@
 //! nothing behind.
 
 use std::collections::BTreeMap;
-use std::io::{self, Write};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
@@ -18,7 +18,7 @@ use crate::executor::protocol::{OUTPUT, Request, Seen, Watch};
 use crate::executor::{
     Command, Effect, Error, Executor, Launcher, Observer, Policy, Program, State, Target, Underway, process_state,
 };
-use crate::text;
+use crate::{disk, text};
 
 /// How many names one run may use.
 const MOST: usize = 256;
@@ -297,10 +297,7 @@ fn modified(path: &Path) -> Option<SystemTime> {
 }
 
 fn save(record: &Path, about: &Kept) -> io::Result<()> {
-    std::fs::create_dir_all(record)?;
-    let mut new = tempfile::NamedTempFile::new_in(record)?;
-    new.write_all(&serde_json::to_vec(about)?)?;
-    Ok(new.persist(file(record, about)).map(drop)?)
+    disk::replace(&file(record, about), &serde_json::to_vec(about)?)
 }
 
 fn file(record: &Path, about: &Kept) -> PathBuf {

@@ -82,15 +82,8 @@ fn criteria(view: &View) -> impl Iterator<Item = String> {
 }
 
 fn changes(diff: &Diff) -> String {
-    let files = diff.text.split("\ndiff --git ").filter(|patch| !patch.is_empty()).map(|patch| {
-        // The title holds the name twice: `a/NAME b/NAME`.
-        let title = patch.lines().next().unwrap_or_default().trim_start_matches("diff --git ");
-        let name = title.get(title.len() / 2..).unwrap_or(title).trim().trim_matches('"').replacen("b/", "", 1);
-        let count = |sign| {
-            patch.lines().skip_while(|line| !line.starts_with("@@")).filter(|line| line.starts_with(sign)).count()
-        };
-        format!("- {} +{} −{}\n", span(&name), count('+'), count('-'))
-    });
+    let files =
+        crate::face::count_lines(&diff.text).map(|it| format!("- {} +{} −{}\n", span(&it.path), it.added, it.removed));
     within(LIST_ROOM, files) + if diff.cut { "\nThe diff is too long to count in full; see `nac diff`." } else { "" }
 }
 

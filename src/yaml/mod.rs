@@ -8,12 +8,11 @@ mod inspect;
 mod tree;
 mod typed;
 
-use std::fs::File;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use serde::de::DeserializeOwned;
 
+use crate::disk;
 use crate::problem::Problem;
 pub(crate) use inspect::{At, Literal, Shape};
 pub(crate) use tree::Position;
@@ -24,40 +23,12 @@ const LARGEST: usize = 64 << 20;
 
 /// Reads the YAML file at `path`.
 pub fn read<T: DeserializeOwned>(path: &Path) -> Result<T, Problem> {
-    parse(path, &decode(path, &read_bytes(path, LARGEST)?)?)
+    parse(path, &disk::read_text(path, LARGEST)?)
 }
 
 /// Reads `text` as YAML. Problems are said to be in `path`.
 pub fn parse<T: DeserializeOwned>(path: &Path, text: &str) -> Result<T, Problem> {
     Document::new(path, text).parse()
-}
-
-/// The content of a file that may hold at most `limit` bytes.
-pub(crate) fn read_bytes(path: &Path, limit: usize) -> Result<Vec<u8>, Problem> {
-    let mut bytes = Vec::new();
-    File::open(path)
-        .and_then(|file| file.take(limit as u64 + 1).read_to_end(&mut bytes))
-        .map_err(|error| Problem::new(format!("cannot read {}: {error}", path.display())))?;
-    within(path, bytes.len(), limit)?;
-    Ok(bytes)
-}
-
-/// Refuses a file of `size` bytes if that is past `limit`.
-pub(crate) fn within(path: &Path, size: usize, limit: usize) -> Result<(), Problem> {
-    if size > limit {
-        return Err(Problem::new(format!("{} is larger than the limit of {} MB", path.display(), limit >> 20)));
-    }
-    Ok(())
-}
-
-/// The text in the `bytes` of a file, without a byte order mark and with `\n` for line ends.
-pub(crate) fn decode(path: &Path, bytes: &[u8]) -> Result<String, Problem> {
-    let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
-    if malformed {
-        let line = text.lines().position(|line| line.contains('\u{fffd}')).unwrap_or(0) + 1;
-        return Err(Problem::at(path, &text, line, "this is not UTF-8 text").help("save the file as UTF-8"));
-    }
-    Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
 }
 
 /// A YAML text, kept so that a fault found later can still be shown at its line.
@@ -73,7 +44,7 @@ impl Document {
     }
 
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T, Problem> {
-        within(&self.path, self.text.len(), LARGEST)?;
+        disk::within(&self.path, self.text.len(), LARGEST)?;
         let root = tree::parse(&self.text).map_err(|error| self.malformed(&error))?;
         typed::read(&root).map_err(|fault| {
             let line = self.line(fault.position.unwrap_or_default());

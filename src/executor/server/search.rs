@@ -13,6 +13,7 @@ use parking_lot::Mutex;
 use super::Asked;
 use super::paths::resolve;
 use super::place::Place;
+use crate::disk;
 use crate::executor::Error;
 use crate::executor::protocol::{Found, LARGEST, Match, Search};
 
@@ -92,7 +93,7 @@ impl Scope {
             self.pattern.as_ref().is_none_or(|pattern| pattern.is_match(path.strip_prefix(base).unwrap_or(path)))
         };
         // Outside a repository `.gitignore` counts too, but inside one none above its root does.
-        let in_repository = self.root.ancestors().any(|folder| folder.join(".git").exists());
+        let in_repository = disk::repository_root(&self.root).is_some();
         let mut walk = WalkBuilder::new(&self.root);
         walk.hidden(false).require_git(in_repository).current_dir(base).filter_entry(|it| it.file_name() != ".git");
         walk.build_parallel().run(|| {

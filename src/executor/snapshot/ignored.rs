@@ -5,6 +5,8 @@ use std::path::{Path, PathBuf};
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
+use crate::disk;
+
 /// The rules that apply to one workspace.
 pub(super) struct Rules {
     /// Each folder's `.gitignore`.
@@ -22,7 +24,7 @@ impl Rules {
             root.ancestors().skip(1).take_while(|folder| folder.starts_with(top)).for_each(|folder| rules.add(folder));
             rules
         };
-        let top = root.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(root);
+        let top = disk::repository_root(root).unwrap_or(root);
         let rules = within(top);
         // A repository that ignores the whole workspace has no say in it.
         let disowned = root.ancestors().take_while(|folder| *folder != top).any(|folder| rules.ignore(folder, true));

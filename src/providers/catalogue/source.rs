@@ -4,13 +4,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::error::Error;
-use std::io::Write;
 use std::time::{Duration, SystemTime};
 
 use reqwest::Url;
 use serde_json::Value;
 
 use super::{FILE, Tier, dearer, line, undated};
+use crate::disk;
 use crate::model::Prices;
 use crate::net;
 use crate::providers::Access;
@@ -41,11 +41,9 @@ async fn try_refresh(from: &str, access: &Access) -> Result<usize, Box<dyn Error
     if lines.is_empty() {
         return Err("it lists no prices in the form of genai-prices".into());
     }
-    std::fs::create_dir_all(&access.home)?;
-    let mut file = tempfile::NamedTempFile::new_in(&access.home)?;
     let table: String = lines.values().map(String::as_str).collect();
-    write!(file, "# {today}, generated from https://github.com/pydantic/genai-prices (MIT licence)\n{table}")?;
-    file.persist(access.home.join(FILE))?;
+    let text = format!("# {today}, generated from https://github.com/pydantic/genai-prices (MIT licence)\n{table}");
+    disk::replace(&access.home.join(FILE), text.as_bytes())?;
     Ok(lines.len())
 }
 

@@ -121,3 +121,14 @@ fn a_git_hook_or_setting_that_a_worker_leaves_behind_is_named() {
     leaving("git config user.name W; git config user.email w@example.com; git commit --allow-empty -m work")
         .never_says("Note");
 }
+
+#[test]
+fn what_could_only_fail_later_is_refused_before_any_call() {
+    let project = Project::replaying(JOB, "orchestrator: [Done.]");
+    project.write("huge.yaml", "objective: a\nlimits: {time: 18446744073709551615s 1000000000ns}");
+    project.nac("validate huge.yaml").exits(2).says("huge.yaml:2");
+    let unpriced = Project::new().file("job.yaml", "{objective: a, model: llama/q, limits: {cost: 1}}");
+    unpriced.nac("validate job.yaml").exits(2).says("has no known price");
+    let inside = project.path("state");
+    project.env("NAC_HOME", inside.display()).run().exits(2).says("which commands must not reach");
+}
