@@ -1,6 +1,7 @@
 //! The handle to one executor.
 
 use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 use serde::de::DeserializeOwned;
 
@@ -11,6 +12,9 @@ use super::{Command, Effect, Error, Launcher, Observer, Output};
 
 /// The most results that a search gives a script or an embedder.
 const RESULTS: usize = 1_000_000;
+
+/// The exit statuses of a command that got SIGHUP, SIGKILL or SIGTERM.
+const ENDED_FROM_OUTSIDE: [i32; 3] = [128 + libc::SIGHUP, 128 + libc::SIGKILL, 128 + libc::SIGTERM];
 
 /// Files and commands, inside one sandbox. The process starts on first use.
 ///
@@ -57,6 +61,11 @@ impl Executor {
         let stdin = std::mem::take(&mut command.stdin);
         let (Exit { code, streams, advice, background }, body) = self.call(Request::Exec(command), &stdin).await?;
         self.0.background(background);
+        if !self.0.launcher.target().is_local() && code.is_some_and(|code| ENDED_FROM_OUTSIDE.contains(&code)) {
+            // An engine that ends an allocation signals its processes one by one, and may reach the command first.
+            tokio::time::sleep(Duration::from_millis(500)).await;
+            self.call::<()>(Request::Ping, &[]).await?;
+        }
         underway.end(code);
 
         let mut rest = &body[..];

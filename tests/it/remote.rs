@@ -132,9 +132,12 @@ acceptance: [{run: sh check}, {lua: far}]";
     site.project.run().exits(0).says("Accepted").says("Mind the far side").says("put back: check");
 
     let results = site.results();
-    for part in ["src/new:1", "the job protects", "[] 10", "Permission denied", "up-42"] {
+    for part in ["src/new:1", "the job protects", "[] 10", "up-42"] {
         has(&results, part);
     }
+    // In a container, the folder above a checkout in /tmp is the container's own temporary one.
+    assert!(results.contains("Permission denied") || site.far.starts_with("/tmp"), "{results}");
+    assert!(!site.far.join("../escaped").exists());
     assert_eq!(files(&site.project, "t1"), ["added bytes", "modified check", "deleted old", "added src/new"]);
     assert_eq!(site.project.entries("t1")[0]["evidence"]["commands"][0]["code"], 3);
     lacks(&site.project.nac("diff").exits(0).says("+two").stdout, "check");
@@ -352,6 +355,18 @@ fn slurm_an_ended_allocation_fails_the_dispatch() {
     run.wait().exits(0);
     site.assert_first_dispatch_was_lost();
     site.assert_nothing_is_left();
+}
+
+#[test]
+#[ignore = "needs Slurm"]
+fn slurm_an_allocation_that_ends_its_command_first_fails_the_dispatch_too() {
+    let command = "echo $$ $PPID >pids; mv pids ready; exec sleep 1000";
+    let site = Site::new(Kind::Slurm, JOB, &[&[shell(command)], &[shell("touch after")]]);
+    let run = site.start();
+    // The command, and then its executor.
+    ask(&format!("kill -TERM {}", site.read("ready").trim()));
+    run.wait().exits(0);
+    site.assert_first_dispatch_was_lost();
 }
 
 #[test]
