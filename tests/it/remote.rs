@@ -413,3 +413,13 @@ fn slurm_is_used_only_by_the_dispatches_that_ask_for_it() {
     project.run().exits(0);
     assert_eq!([project.read("edit"), project.read("train")], ["\n", "nac:train\n"]);
 }
+
+#[test]
+#[ignore = "needs podman"]
+fn podman_a_worktree_has_its_repository() {
+    let look = shell("test -f \"$(sed 's/gitdir: //' .git)/HEAD\" && echo found-$((6*7))");
+    let site = Site::new(Kind::Podman, JOB, &[&[look]]);
+    site.project.git("commit --quiet --allow-empty -m Begin");
+    site.project.nac("job job.yaml --worktree").exits(0);
+    has(&site.results(), "found-42");
+}

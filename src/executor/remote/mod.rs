@@ -176,8 +176,7 @@ fn run_container(Container { image, engine, args }: &Container, launcher: &Launc
         mount(folder, folder, "ro");
     }
     // A worktree's commits go to its repository.
-    let objects = server::git_folders(&policy.workspace).into_iter().find(|folder| folder.ends_with("objects"));
-    if let Some(repository) = objects.as_deref().and_then(Path::parent) {
+    for repository in &server::git_folders(&policy.workspace) {
         mount(repository, repository, "rw");
     }
     if let Some(binary) = supply::binary(launcher) {
