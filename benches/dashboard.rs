@@ -26,11 +26,12 @@ fn events() -> Vec<Value> {
         json!({"event": "batch_started", "batch": 1, "dispatches": dispatches}),
     ];
     for name in names() {
-        let (speaker, spent) =
-            (json!({"worker": name}), json!({"usage": {"input": 9000, "output": 400}, "dollars": 0.01}));
+        let speaker = json!({"worker": name});
+        let spent = json!({"usage": {"input": 9000, "output": 400}, "dollars": 0.01});
         events.push(json!({"event": "dispatch_started", "thread": name}));
         for _ in 0..TURNS {
-            let (call, text) = (events.len(), "Checking the crate. ".repeat(10));
+            let call = events.len();
+            let text = "Checking the crate. ".repeat(10);
             events.extend([
                 json!({"event": "call_started", "call": call, "speaker": speaker, "worst": {"tokens": 20000, "dollars": 0.2}}),
                 json!({"event": "call_ended", "call": call, "speaker": speaker, "spent": spent}),
@@ -60,14 +61,16 @@ fn main() -> std::io::Result<()> {
     let folder = home.path().join("sessions/large");
     fs::create_dir_all(&folder)?;
     // This process stands in for the session's owner.
-    let (lock, mut journal) = (File::create(folder.join("lock"))?, File::create(folder.join("journal.jsonl"))?);
+    let lock = File::create(folder.join("lock"))?;
+    let mut journal = File::create(folder.join("journal.jsonl"))?;
     lock.lock()?;
     let lines: Vec<_> = events().into_iter().map(line).collect();
     journal.write_all(lines.concat().as_bytes()).and_then(|()| journal.sync_all())?;
 
     let mut command = Command::new(env!("CARGO_BIN_EXE_nac"));
     command.args(["serve", "--port", "0"]).env("NAC_HOME", home.path()).stdout(Stdio::piped()).stderr(Stdio::null());
-    let (mut server, mut link) = (command.spawn()?, String::new());
+    let mut server = command.spawn()?;
+    let mut link = String::new();
     BufReader::new(server.stdout.take().expect("it is piped")).read_line(&mut link)?;
     let client = Client::new(&link);
 

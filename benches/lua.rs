@@ -62,7 +62,8 @@ fn resident_kb() -> Result<usize, Error> {
 async fn main() -> Result<(), Error> {
     let job = Job { scripts: vec![Source { path: "/bench.lua".into(), text: SCRIPT.into() }], ..Job::new("Measure.") };
     let plugins = nac::script::load(&job, &BTreeMap::new(), &[])?;
-    let (tool, hook) = (&plugins.tools[0], &plugins.hooks[0]);
+    let tool = &plugins.tools[0];
+    let hook = &plugins.hooks[0];
     let launcher = Launcher::new(Program::InProcess, Target::Local, Policy::default());
     let worker = || Host::new(Some("bench".into()), launcher.executor("bench", None), Arc::new(NoSession));
 
@@ -70,7 +71,8 @@ async fn main() -> Result<(), Error> {
     measure("tool call", 20_000, async || tool.run(json!({"text": "hello"}), &host).await.map(drop)).await?;
     measure("hook", 20_000, async || hook.tool_call("read", &mut json!({"path": "a"}), &host).await.map(drop)).await?;
 
-    let (mut workers, before) = (vec![], resident_kb()?);
+    let mut workers = vec![];
+    let before = resident_kb()?;
     measure("new VM and its first call", 200, async || {
         let host = worker();
         tool.run(json!({"text": "hello"}), &host).await?;

@@ -12,7 +12,8 @@ use support::{Crowd, measure};
 
 fn main() -> anyhow::Result<()> {
     let crowd = Crowd::new()?;
-    let (start, id) = (|| Client::start(crowd.command(&["mcp"])), &crowd.large);
+    let start = || Client::start(crowd.command(&["mcp"]));
+    let id = &crowd.large;
     measure("start and initialize", 21, || Ok(start()))?;
     let first_look = || Ok(start().call("get_session_status", json!({"session_id": id})));
     measure("the same and a first status, 100,000 events", 5, first_look)?;

@@ -17,7 +17,8 @@ fn main() -> Result<(), Box<dyn Error>> {
 }
 
 async fn compare() -> Result<(), Box<dyn Error>> {
-    let (home, folder) = (tempfile::tempdir()?, tempfile::tempdir()?);
+    let home = tempfile::tempdir()?;
+    let folder = tempfile::tempdir()?;
     let workspace = folder.path();
     let text = "a line of a source file\n".repeat(200);
     std::fs::write(workspace.join("file"), &text)?;

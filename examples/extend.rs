@@ -86,7 +86,8 @@ impl Model for Scripted {
 async fn main() -> Result<std::process::ExitCode, Error> {
     nac::executor::enter();
 
-    let (home, workspace) = (tempfile::tempdir()?, tempfile::tempdir()?);
+    let home = tempfile::tempdir()?;
+    let workspace = tempfile::tempdir()?;
     let schema = json!({"type": "object", "properties": {"version": {"type": "string"}}, "required": ["version"]});
     let runtime = Runtime::builder()
         .home(home.path())

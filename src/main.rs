@@ -1,7 +1,7 @@
 //! The `nac` binary: faces on the library, which see only its public API.
 
 mod cli;
-mod face;
+mod frontend;
 mod mcp;
 mod web;
 

@@ -152,7 +152,9 @@ impl Stage {
     }
 
     pub async fn run(&self, face: Face, play: Play) -> Result<Log> {
-        let (home, work, calls) = (self.0.path().join("home"), self.0.path().join("work"), play.calls.clone());
+        let home = self.0.path().join("home");
+        let work = self.0.path().join("work");
+        let calls = play.calls.clone();
         let launched;
         if face == Face::Library {
             launched = Instant::now();
@@ -163,7 +165,8 @@ impl Stage {
         } else {
             let socket = tokio::net::TcpSocket::new_v4()?;
             socket.bind(([127, 0, 0, 1], 0).into())?;
-            let (url, listener) = (format!("http://{}", socket.local_addr()?), socket.listen(4096)?);
+            let url = format!("http://{}", socket.local_addr()?);
+            let listener = socket.listen(4096)?;
             let answer = async move |body: Bytes| {
                 ([("content-type", "text/event-stream")], play.stream(&body).unwrap_or_default())
             };

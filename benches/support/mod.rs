@@ -21,7 +21,8 @@ impl Crowd {
     /// commands, over and over.
     pub fn new() -> Result<Self> {
         let mut crowd = Self { root: tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR"))?, large: String::new() };
-        let (root, sessions) = (crowd.root.path(), crowd.root.path().join("home/sessions"));
+        let root = crowd.root.path();
+        let sessions = crowd.root.path().join("home/sessions");
         let command = |step| json!({"calls": [{"shell": {"command": format!("seq {step} 40")}}]});
         let turns: Value = (0..10).map(command).chain([json!("It is done and verified. ".repeat(40))]).collect();
         let names = (0..10).map(|number| format!("t{number}"));
@@ -38,7 +39,8 @@ impl Crowd {
         let id = fs::read_dir(&sessions)?.next().context("no session")??.file_name().display().to_string();
         let [journal, summary] =
             ["journal.jsonl", "summary.json"].map(|file| fs::read_to_string(sessions.join(&id).join(file)));
-        let (journal, summary) = (journal?, summary?);
+        let journal = journal?;
+        let summary = summary?;
         for copy in (1..SESSIONS).map(|number| format!("{number:08x}")) {
             fs::create_dir(sessions.join(&copy))?;
             fs::write(sessions.join(&copy).join("journal.jsonl"), journal.replace(&id, &copy))?;
@@ -49,8 +51,9 @@ impl Crowd {
         let said = |from: &str| {
             lines.iter().position(|line| line.contains(&format!(r#""from":"{from}""#))).context("no batch")
         };
-        let (before, batch, after) =
-            (&lines[..said("assistant")?], &lines[said("assistant")?..=said("tools")?], &lines[said("tools")? + 1..]);
+        let before = &lines[..said("assistant")?];
+        let batch = &lines[said("assistant")?..=said("tools")?];
+        let after = &lines[said("tools")? + 1..];
         let batches = batch.concat().repeat(EVENTS.div_ceil(batch.len()));
         fs::write(sessions.join(&id).join("journal.jsonl"), before.concat() + &batches + &after.concat())?;
         fs::remove_file(sessions.join(&id).join("summary.json"))?;
@@ -61,7 +64,8 @@ impl Crowd {
 
     /// `nac` in the workspace, with a model that answers at once.
     pub fn command(&self, words: &[&str]) -> Command {
-        let (mut nac, root) = (Command::new(env!("CARGO_BIN_EXE_nac")), self.root.path());
+        let mut nac = Command::new(env!("CARGO_BIN_EXE_nac"));
+        let root = self.root.path();
         nac.args(words).current_dir(root.join("work")).stdin(Stdio::null());
         nac.env("NAC_HOME", root.join("home")).env("NAC_MODEL", "replay/../replies.yaml");
         nac

@@ -22,11 +22,15 @@ const FRAME: Duration = Duration::from_millis(100);
 /// Follows `run` to its end, then prints the answer and the summary. With `json`, the events go to standard output.
 /// While `watching`, saves and the answers to questions about them are attended to as well.
 pub async fn attend(run: &Run, json: bool, mut watching: Option<&mut Watching>) -> Result<Outcome> {
-    let (mut signals, mut view, mut events) = (signals()?, run.view_before()?, run.events().ready_chunks(1024));
+    let mut signals = signals()?;
+    let mut view = run.view_before()?;
+    let mut events = run.events().ready_chunks(1024);
     let is_live = !json && stderr().is_terminal() && std::env::var_os("TERM").is_none_or(|term| term != "dumb");
-    let (mut live, mut keyboard) = (is_live.then(Live::default), is_live.then(Keyboard::open).flatten());
+    let mut live = is_live.then(Live::default);
+    let mut keyboard = is_live.then(Keyboard::open).flatten();
     keyboard = keyboard.or_else(|| watching.as_ref().and_then(|_| Keyboard::plain()));
-    let (detail, mut stopping) = (if is_live { Detail::Lasting } else { Detail::Steps }, false);
+    let detail = if is_live { Detail::Lasting } else { Detail::Steps };
+    let mut stopping = false;
     let mut lasting = vec![paint(BOLD, format_args!("Session {}", run.session().id()))];
     loop {
         tokio::select! {

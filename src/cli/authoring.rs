@@ -7,7 +7,7 @@ use nac::Trial;
 
 use super::print::{self, BAD, DIM, GOOD, PLAIN, paint};
 use super::start::Source;
-use crate::face::{Options, Places};
+use crate::frontend::{Options, Places};
 
 #[derive(clap::Args)]
 pub struct ToolArgs {
@@ -44,7 +44,8 @@ pub async fn tool(ToolArgs { source, name, arguments, options }: ToolArgs, place
 
 pub async fn test(TestArgs { path, no_sandbox }: TestArgs, places: &Places) -> Result<u8> {
     let runtime = places.builder().sandbox(!no_sandbox).build()?;
-    let (mut passed, mut failed) = (0, 0);
+    let mut passed = 0;
+    let mut failed = 0;
     let report = |file: &std::path::Path, name: &str, Trial { result, log }| {
         let file = paint(DIM, file.strip_prefix(&places.current).unwrap_or(file).display());
         let sign = if result.is_ok() { paint(GOOD, "✓") } else { paint(BAD, "✗") };

@@ -7,7 +7,7 @@ use nac::workspace::Undo;
 
 use super::Which;
 use super::print::{self, BAD, BOLD, BUSY, GOOD, PLAIN, WARN, paint};
-use crate::face::{Counted, Places, count_lines};
+use crate::frontend::{Counted, Places, count_lines};
 
 #[derive(clap::Args)]
 pub struct DiffArgs {

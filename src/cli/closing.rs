@@ -35,7 +35,8 @@ pub fn verdict(status: Status, reason: Option<&str>) -> String {
 
 /// What a session has taken.
 pub fn figures(session: &Summary) -> String {
-    let (time, dispatches) = (text::duration(Duration::from_millis(session.active)), session.dispatches);
+    let time = text::duration(Duration::from_millis(session.active));
+    let dispatches = session.dispatches;
     format!(
         "Session {}: {dispatches} dispatch{}, {time}, {}",
         session.id,

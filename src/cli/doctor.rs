@@ -5,7 +5,7 @@ use clap::builder::styling::Style;
 use nac::{Diagnosis, Health};
 
 use super::print::{self, BAD, GOOD, Look, PLAIN, WARN, indent, paint};
-use crate::face::{Options, Places};
+use crate::frontend::{Options, Places};
 
 #[derive(clap::Args)]
 pub struct DoctorArgs {

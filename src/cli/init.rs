@@ -10,7 +10,7 @@ use nac::{bundled, text};
 use serde_json::{Value, json};
 
 use super::print::{self, PLAIN, paint};
-use crate::face::Places;
+use crate::frontend::Places;
 
 const JOB: &str = "job.yaml";
 const SCHEMA: &str = ".nac/job.schema.json";

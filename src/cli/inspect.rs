@@ -11,7 +11,7 @@ use serde_json::json;
 use super::lines::{self, Detail};
 use super::print::{self, BOLD, DIM, Look, PLAIN, WARN, indent, paint};
 use super::{Which, closing};
-use crate::face::Places;
+use crate::frontend::Places;
 
 #[derive(clap::Args)]
 pub struct LsArgs {
@@ -97,7 +97,8 @@ fn ago(moment: u64) -> String {
 
 pub fn status(StatusArgs { which, json }: StatusArgs, places: &Places) -> Result<u8> {
     let session = which.find(places)?;
-    let (summary, kept) = (session.summary()?, Processes::kept(&session.processes()));
+    let summary = session.summary()?;
+    let kept = Processes::kept(&session.processes());
     if json {
         let mut status = serde_json::to_value(&summary)?;
         let describe =

@@ -17,7 +17,8 @@ pub struct Keyboard {
 impl Keyboard {
     /// The keyboard, if standard input is a terminal that this process has in the foreground.
     pub fn open() -> Option<Self> {
-        let (mut keyboard, before) = (Self::plain()?, tcgetattr(stdin()).ok()?);
+        let mut keyboard = Self::plain()?;
+        let before = tcgetattr(stdin()).ok()?;
         let mut quiet = before.clone();
         quiet.local_modes -= LocalModes::ICANON | LocalModes::ECHO;
         tcsetattr(stdin(), OptionalActions::Now, &quiet).ok()?;

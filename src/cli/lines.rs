@@ -84,7 +84,8 @@ fn said(Chat { voice, thread, text, .. }: &Chat) -> String {
 
 /// How a dispatch ended, in one line.
 pub fn ended(entry: &Entry) -> String {
-    let (progress, evidence) = (Progress::Ended(entry.ending), &entry.evidence);
+    let progress = Progress::Ended(entry.ending);
+    let evidence = &entry.evidence;
     let why = entry.reason.as_ref().map(|reason| format!(": {}", preview(reason, 300))).unwrap_or_default();
     let files = match evidence.files.len() {
         0 => String::new(),

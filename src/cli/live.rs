@@ -21,8 +21,8 @@ impl Live {
     /// Prints `lasting` lines that scroll away as usual, and the view beneath them.
     pub fn draw(&mut self, lasting: &[String], view: &View, typed: Option<&str>) {
         let (rows, columns) = Term::stderr().size();
-        let (room, width) =
-            (usize::from(rows).saturating_sub(4).min(MOST_THREADS), usize::from(columns).saturating_sub(1));
+        let room = usize::from(rows).saturating_sub(4).min(MOST_THREADS);
+        let width = usize::from(columns).saturating_sub(1);
         let mut lines = threads(view, room);
         lines.push(footer(view));
         lines.extend(typed.map(|typed| prompt(typed, width)));

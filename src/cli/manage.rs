@@ -5,7 +5,7 @@ use nac::text;
 
 use super::Which;
 use super::print::{self, WARN, paint};
-use crate::face::Places;
+use crate::frontend::Places;
 
 #[derive(clap::Args)]
 pub struct SteerArgs {

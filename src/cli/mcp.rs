@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 
 use super::print;
-use crate::face::Places;
+use crate::frontend::Places;
 
 const SKILL: &str = "skills/nac-jobs/SKILL.md";
 

@@ -30,7 +30,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 use nac::session::Session;
 use tokio::signal::unix::{SignalKind, signal};
 
-use crate::face::{DETACHED, Failure, Places};
+use crate::frontend::{DETACHED, Failure, Places};
 
 const EXIT_STATUS: &str = "Exit status: 0 accepted or finished, 1 not accepted, 2 bad job or usage, 3 a limit was \
 reached, 4 the provider or nac failed, 5 waiting for your answer, 130 interrupted or cancelled.";

@@ -7,7 +7,7 @@ use nac::text;
 use serde_json::json;
 
 use super::print::{self, DIM, GOOD, PLAIN, paint};
-use crate::face::Places;
+use crate::frontend::Places;
 
 #[derive(clap::Args)]
 pub struct ModelsArgs {
@@ -32,8 +32,10 @@ pub async fn models(ModelsArgs { word, all, refresh, from, json }: ModelsArgs, p
     if refresh {
         print::err(format_args!("The catalogue now lists {} models.", providers.refresh(&from).await?));
     }
-    let (available, (date, mut listings)) = (providers.available(), providers.listings());
-    let (total, overview) = (listings.len(), word.is_none() && !all && !json);
+    let available = providers.available();
+    let (date, mut listings) = providers.listings();
+    let total = listings.len();
+    let overview = word.is_none() && !all && !json;
     let wanted = word.unwrap_or_default().to_lowercase();
     let is_default = |name: &String| available.iter().any(|provider| provider.default_model.as_ref() == Some(name));
     listings.retain(|it| if overview { is_default(&it.name) } else { it.name.to_lowercase().contains(&wanted) });

@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 
 use super::Which;
 use super::print::{self, PLAIN, paint};
-use crate::face::Places;
+use crate::frontend::Places;
 use crate::web::Report;
 
 #[derive(clap::Args)]

@@ -10,7 +10,7 @@ use tokio::net::TcpListener;
 use super::attend::signals;
 use super::mcp::Allowed;
 use super::print::{self, DIM, paint};
-use crate::face::Places;
+use crate::frontend::Places;
 use crate::web::{self, Token};
 
 #[derive(clap::Args)]

@@ -10,7 +10,7 @@ use nac::{Job, Outcome, Run, Watched};
 
 use super::attend::{attend, signals};
 use super::{Which, closing, junit, print, template, watch};
-use crate::face::{Options, Order, Places, Task};
+use crate::frontend::{Options, Order, Places, Task};
 
 /// Which job a command is about.
 #[derive(clap::Args)]

@@ -6,7 +6,7 @@ use anyhow::Result;
 use nac::job::{Loader, Review, Template, Update};
 
 use super::print::{self, BAD, BOLD, DIM, GOOD, PLAIN, WARN, paint};
-use crate::face::Places;
+use crate::frontend::Places;
 
 #[derive(clap::Subcommand)]
 pub enum TemplateCommand {
@@ -111,7 +111,8 @@ fn pinned(loader: &Loader, Update { name, before, after, diff }: &Update, consen
             line,
         ));
     }
-    let (commit, templates) = (&after.commit, after.templates.join(", "));
+    let commit = &after.commit;
+    let templates = after.templates.join(", ");
     print::err(paint(
         PLAIN,
         match before {

@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::print::{self, BOLD, DIM, GOOD, PLAIN, WARN, paint};
 use super::start::Source;
-use crate::face::Places;
+use crate::frontend::Places;
 
 /// The widest value that has its origin on the same line.
 const WIDTH: usize = 56;

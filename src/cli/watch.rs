@@ -23,7 +23,8 @@ pub struct Watching {
 
 /// Attends one run after another until the user stops. `ended` is told each outcome.
 pub async fn watch(watch: Watch, json: bool, ended: impl Fn(&Run, &Outcome) -> Result<()>) -> Result<u8> {
-    let (mut watching, mut signals) = (Watching { watch, asked: None, replaced_at: None }, signals()?);
+    let mut watching = Watching { watch, asked: None, replaced_at: None };
+    let mut signals = signals()?;
     loop {
         let run = watching.watch.run();
         let outcome = attend(&run, json, Some(&mut watching)).await?;

@@ -31,9 +31,11 @@ pub(super) enum Round<'a> {
 
 /// Checks the criteria that belong to `round`, and returns their results in the job's order.
 pub(super) async fn check(engine: &Arc<Engine>, round: Round<'_>) -> Result<Vec<CheckResult>, Halt> {
-    let (setup, mut stuck) = (engine.setup(), engine.restore().await?.stuck);
+    let setup = engine.setup();
+    let mut stuck = engine.restore().await?.stuck;
     let answer = if let Round::Final(answer) = round { Some(answer) } else { None };
-    let (seat, mut results) = (Seat::new(engine, None, &setup.launcher), vec![]);
+    let seat = Seat::new(engine, None, &setup.launcher);
+    let mut results = vec![];
     for Criterion { name, test } in &setup.job.acceptance {
         let found = match (test, answer) {
             (Test::Command { baseline: false, .. } | Test::Check(_), None) | (Test::Prose(_), _) => continue,

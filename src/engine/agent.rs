@@ -44,7 +44,8 @@ pub(super) struct Acted<Output> {
 
 /// Runs `agent` to its end. It begins with any reply that is still unanswered, which is all that resuming takes.
 pub(super) async fn run<A: Agent>(agent: &mut A) -> Result<A::Output, Halt> {
-    let (mut circles, mut wasted) = (Circles::default(), 0);
+    let mut circles = Circles::default();
+    let mut wasted = 0;
     loop {
         let output = match agent.conversation().unanswered() {
             None => None,

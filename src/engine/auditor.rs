@@ -60,8 +60,8 @@ impl<'a> Audit<'a> {
         if let Some(earlier) = self.engine.owner.state().audits.get(&basis) {
             return Ok((earlier.verdict, earlier.output.clone()));
         }
-        let (seat, time) =
-            (Seat::new(self.engine, None, &self.setup.launcher.read_only()), self.setup.job.limits.worker_time);
+        let seat = Seat::new(self.engine, None, &self.setup.launcher.read_only());
+        let time = self.setup.job.limits.worker_time;
         let found = tokio::select! {
             found = self.run(&seat, name, statement) => found,
             halt = seat.desk.clock.runs_out(time) => Err(halt),
@@ -139,7 +139,8 @@ impl Agent for Auditor<'_> {
     }
 
     async fn act(&mut self, calls: &[ToolCall]) -> Result<Acted<Finding>, Halt> {
-        let (mut answers, mut output) = (Answers::default(), None);
+        let mut answers = Answers::default();
+        let mut output = None;
         let groups: Vec<_> = calls.chunk_by(|a, b| a.name != VERDICT && b.name != VERDICT).collect();
         for group in groups {
             match group {

@@ -117,8 +117,10 @@ impl Account {
                 _ => Err(Refusal::Never(Halt::Limit(passed(bid.output.min(SMALLEST_REPLY)).unwrap_or("tokens")))),
             };
             if let Ok(output) = answer {
-                (self.in_flight, self.kept_back) = (bid.worst(output), bid.handoff(output));
-                (ledger.in_flight, ledger.kept_back) = (ledger.in_flight + self.in_flight, others + self.kept_back);
+                self.in_flight = bid.worst(output);
+                self.kept_back = bid.handoff(output);
+                ledger.in_flight = ledger.in_flight + self.in_flight;
+                ledger.kept_back = others + self.kept_back;
             }
             false
         });

@@ -163,8 +163,11 @@ impl Conversation {
 
     /// Gets the next reply, which is not yet added to the history.
     pub async fn call(&mut self) -> Result<Response, Halt> {
-        let (desk, model) = (self.desk.clone(), self.model.clone());
-        let (pacing, provider, mut retries) = (&desk.engine.pacing, model.info().provider(), Retries::default());
+        let desk = self.desk.clone();
+        let model = self.model.clone();
+        let pacing = &desk.engine.pacing;
+        let provider = model.info().provider();
+        let mut retries = Retries::default();
         // The user is most likely still there, and an address that is wrong should not keep them waiting.
         let is_first_call = || desk.engine.owner.state().summary.spent.usage.total() == 0;
         loop {
@@ -181,7 +184,8 @@ impl Conversation {
                     return Err(Halt::Fatal(format!("{message}; check its address, and that it is running")));
                 }
                 Err(ref error @ (ModelError::Transient { .. } | ModelError::Unreachable(_))) => {
-                    let (message, asked) = (error.to_string(), error.retry_after());
+                    let message = error.to_string();
+                    let asked = error.retry_after();
                     let wait = retries.next(&message, asked, began.elapsed())?;
                     let reason = format!("to retry in {}: {}", text::duration(wait), text::preview(&message, 200));
                     desk.waiting(&reason, tokio::time::sleep(wait)).await;
@@ -199,7 +203,8 @@ impl Conversation {
     /// Takes from an overflow what it shows of the window. Many workers may meet the same one at once, and together
     /// they learn no more than one would.
     fn learn_window(&self, stated: Option<u64>) {
-        let (known, size) = (self.window(), self.size());
+        let known = self.window();
+        let size = self.size();
         let has_pictures = |message: &Message| match message {
             Message::Tools { results } => results.iter().any(|result| !result.images.is_empty()),
             _ => false,
@@ -214,21 +219,26 @@ impl Conversation {
     }
 
     async fn attempt(&mut self) -> Result<Result<Response, ModelError>, Halt> {
-        let (desk, bid) = (self.desk.clone(), self.bid());
+        let desk = self.desk.clone();
+        let bid = self.bid();
         let owner = &desk.engine.owner;
         let max_output = match self.account.try_admit(bid) {
             Ok(output) => output,
             Err(Refusal::Never(halt)) => return Err(halt),
             Err(Refusal::NotYet) => desk.waiting("for room in the budget", self.account.admit(bid)).await?,
         };
-        let (call, speaker) = (desk.engine.calls.fetch_add(1, Ordering::Relaxed) + 1, self.speaker.clone());
+        let call = desk.engine.calls.fetch_add(1, Ordering::Relaxed) + 1;
+        let speaker = self.speaker.clone();
         owner.record(Event::CallStarted { call, speaker: speaker.clone(), worst: bid.worst(max_output) });
         // Nothing is spent that the journal does not know of.
         owner.healthy()?;
 
         let is_planner = matches!(speaker, Speaker::Orchestrator | Speaker::Compaction);
         let cache_key = &format!("nac-{}-{}", owner.session.id(), if is_planner { "plan" } else { "work" });
-        let (turn, system, messages, tools) = (owner.state().turn(&speaker), &self.system, &self.messages, &self.tools);
+        let turn = owner.state().turn(&speaker);
+        let system = &self.system;
+        let messages = &self.messages;
+        let tools = &self.tools;
         let request = Request { speaker: &speaker, turn, system, messages, tools, max_output, cache_key };
         let result = self.model.call(request).await;
         match &result {

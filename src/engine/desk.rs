@@ -38,8 +38,8 @@ pub(super) struct Seat {
 
 impl Seat {
     pub fn new(engine: &Arc<Engine>, thread: Option<&str>, launcher: &Launcher) -> Self {
-        let (witness, clock) =
-            (engine.workspace.witness(thread.unwrap_or_default()), Clock::starting_at(Duration::ZERO));
+        let witness = engine.workspace.witness(thread.unwrap_or_default());
+        let clock = Clock::starting_at(Duration::ZERO);
         let desk = Arc::new(Desk { engine: engine.clone(), clock, witness, thread: thread.map(str::to_owned) });
         let executor = launcher.executor(thread.unwrap_or("checks"), Some(desk.clone()));
         Self { host: Host::new(desk.thread.clone(), executor, Arc::new(desk.clone())), desk }
@@ -123,7 +123,8 @@ impl Observer for Desk {
 #[async_trait]
 impl Services for Arc<Desk> {
     async fn ask(&self, prompt: &str, light: bool) -> Result<String, plugin::Error> {
-        let (setup, speaker) = (self.engine.setup(), Speaker::Ask(self.thread.clone().unwrap_or_default()));
+        let setup = self.engine.setup();
+        let speaker = Speaker::Ask(self.thread.clone().unwrap_or_default());
         let model = if light { &setup.cast.light } else { &setup.cast.worker };
         let mut conversation = Conversation::new(self, model, speaker, "Answer as asked, with no preamble.", vec![]);
         conversation.push(Message::user(prompt));
@@ -140,7 +141,8 @@ impl Services for Arc<Desk> {
     }
 
     async fn swap_state(&self, key: &str, expected: Option<&Value>, value: Value) -> Result<bool, plugin::Error> {
-        let (owner, mut swapped) = (&self.engine.owner, false);
+        let owner = &self.engine.owner;
+        let mut swapped = false;
         owner.record_with(|_| {
             swapped = expected.is_none_or(|expected| owner.shared(key).is_ok_and(|now| now == *expected));
             swapped.then(|| Event::StateSet { key: key.into(), value })

@@ -53,7 +53,8 @@ struct Orchestrator<'a> {
 /// Runs the orchestrator from wherever the session stands.
 pub(super) async fn run(engine: &Arc<Engine>, report: &mut Report) -> Result<End, Halt> {
     let setup = engine.setup();
-    let (seat, planning) = (Seat::new(engine, None, &setup.launcher.unallocated()), Planning::new(&setup));
+    let seat = Seat::new(engine, None, &setup.launcher.unallocated());
+    let planning = Planning::new(&setup);
     engine.owner.take_mail().await?;
     let (system, history) = {
         let state = engine.owner.state();
@@ -167,7 +168,8 @@ impl Orchestrator<'_> {
                 .map(|result| result.name.clone())
                 .collect()
         };
-        let (setup, failures) = (self.engine.setup(), failing(&self.report.criteria));
+        let setup = self.engine.setup();
+        let failures = failing(&self.report.criteria);
         if failures.is_empty() {
             return Some((if setup.job.acceptance.is_empty() { Status::Finished } else { Status::Accepted }, None));
         }

@@ -60,7 +60,8 @@ impl Planning {
     pub async fn run(&self, calls: &[ToolCall], seat: &Seat, room: usize) -> Result<Planned, Halt> {
         let engine = &seat.desk.engine;
         let dispatches: Vec<_> = calls.iter().filter(|call| call.name == THREAD).collect();
-        let (mut outcomes, mut end) = (vec![], None);
+        let mut outcomes = vec![];
+        let mut end = None;
         for call in calls {
             let other = || self.other(call, engine, room / calls.len(), dispatches.is_empty(), &mut end);
             outcomes.push((call.name != THREAD).then(other));
@@ -146,7 +147,10 @@ impl Planning {
     }
 
     async fn open(&self, calls: &[&ToolCall], seat: &Seat) -> Result<(), Vec<String>> {
-        let (engine, mut dispatches, mut denied, mut faults) = (&seat.desk.engine, vec![], BTreeMap::new(), vec![]);
+        let engine = &seat.desk.engine;
+        let mut dispatches = vec![];
+        let mut denied = BTreeMap::new();
+        let mut faults = vec![];
         let setup = engine.setup();
         for (number, call) in (1..).zip(calls) {
             match self.parse::<Dispatch>(call) {

@@ -21,7 +21,8 @@ pub(super) struct Wanted {
 }
 
 pub(super) fn spec() -> ToolSpec {
-    let (name, number) = (json!({"type": "string"}), json!({"type": "integer"}));
+    let name = json!({"type": "string"});
+    let number = json!({"type": "integer"});
     let properties = json!({"name": name, "episode": number, "offset": number});
     let schema = json!({"type": "object", "properties": properties, "required": ["name"]});
     ToolSpec::new("thread_read", "Read a thread's episodes in full, or one by its number.", schema)

@@ -63,7 +63,8 @@ impl Engine {
     pub async fn finish(self: &Arc<Self>, outcome: &mut Outcome) {
         let stopped = matches!(outcome.status, Status::Cancelled | Status::Interrupted);
         let deadline = tokio::time::Instant::now() + if stopped { FINISHING_IN_HASTE } else { FINISHING };
-        let (setup, mut notes) = (self.setup(), vec![]);
+        let setup = self.setup();
+        let mut notes = vec![];
         let seat = Seat::new(self, None, &setup.launcher);
         for hook in &setup.plugins.hooks {
             let finished = AssertUnwindSafe(hook.finish(outcome, &seat.host)).catch_unwind();
@@ -140,8 +141,11 @@ impl Engine {
     }
 
     fn explain(&self, limit: &str) -> String {
-        let (setup, summary) = (self.setup(), self.owner.state().summary.clone());
-        let (allowed, spent, unsettled) = (setup.allowance(), summary.spent, summary.unsettled);
+        let setup = self.setup();
+        let summary = self.owner.state().summary.clone();
+        let allowed = setup.allowance();
+        let spent = summary.spent;
+        let unsettled = summary.unsettled;
         let [allowed, used, cut_off] = match limit {
             "cost" => [allowed.dollars, spent.dollars, unsettled.dollars].map(text::dollars),
             "tokens" => [allowed.tokens, spent.usage.total(), unsettled.tokens].map(text::count),

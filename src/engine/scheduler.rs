@@ -58,8 +58,9 @@ pub(super) async fn run(engine: &Arc<Engine>) -> Result<(), Halt> {
         engine.workspace.begin_batch(batch.number);
         (batch.dispatches.clone(), batch.denied.clone(), batch.ended.clone())
     };
-    let (mut frontier, mut running, mut halted) =
-        (Frontier::new(batch::graph(&dispatches)), FuturesUnordered::new(), None);
+    let mut frontier = Frontier::new(batch::graph(&dispatches));
+    let mut running = FuturesUnordered::new();
+    let mut halted = None;
     loop {
         while halted.is_none() && running.len() < engine.setup().parallel {
             let Some(node) = frontier.ready.pop_front() else { break };

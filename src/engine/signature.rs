@@ -57,12 +57,14 @@ impl Signature {
 pub(super) fn unknown<'a>(name: &str, tools: impl Iterator<Item = &'a ToolSpec>) -> String {
     let names: Vec<_> = tools.map(|tool| tool.name.as_str()).collect();
     let guess = text::nearest(name, names.iter().copied()).map(|name| format!(" Did you mean `{name}`?"));
-    let (name, names) = (text::preview(name, 80), text::list(&names, 60));
+    let name = text::preview(name, 80);
+    let names = text::list(&names, 60);
     format!("There is no tool `{name}`.{} Your tools: {names}.", guess.unwrap_or_default())
 }
 
 /// The result of `call` that says `outcome`.
 pub(super) fn result(call: &ToolCall, outcome: Result<String, String>) -> ToolResult {
-    let (failed, text) = (outcome.is_err(), outcome.unwrap_or_else(|error| format!("Error: {error}")));
+    let failed = outcome.is_err();
+    let text = outcome.unwrap_or_else(|error| format!("Error: {error}"));
     ToolResult { id: call.id.clone(), text, images: vec![], failed }
 }

@@ -101,7 +101,8 @@ impl Toolbox {
         };
         // Redacted before it is cut, so that no half of a secret is left.
         result.text = text::shorten(&engine.secrets.redact(&result.text), LONGEST_RESULT).into();
-        let (failed, text) = (result.failed, preview(&result.text));
+        let failed = result.failed;
+        let text = preview(&result.text);
         engine.owner.record(Event::ToolEnded { speaker: speaker.clone(), tool, failed, text });
         (result, waited)
     }

@@ -64,7 +64,8 @@ impl<'a> Worker<'a> {
         let speaker = Speaker::Worker(dispatch.name.clone());
         let mut conversation = Conversation::new(&seat.desk, model, speaker, &system, toolbox.specs());
         conversation.keeps_back = true;
-        let (told, (heard, turns, retries, overflows, stopping)) = (setup.clone(), Default::default());
+        let told = setup.clone();
+        let (heard, turns, retries, overflows, stopping) = Default::default();
         let mut worker = Self {
             seat,
             dispatch,
@@ -85,7 +86,8 @@ impl<'a> Worker<'a> {
 
     /// Opens the conversation with the skills, the thread, the sources and the action.
     fn assign(&mut self) -> Result<(), Halt> {
-        let (engine, Dispatch { name, action, threads, .. }) = (&self.seat.desk.engine, self.dispatch);
+        let engine = &self.seat.desk.engine;
+        let Dispatch { name, action, threads, .. } = self.dispatch;
         let new_skills = self.dispatch.skills.iter().filter(|name| !self.setup.job.skills.contains(name));
         let skills: Vec<_> = new_skills.filter_map(|name| self.setup.skills.get(name).ok()).collect();
         let mut sources = vec![];
@@ -193,8 +195,10 @@ impl Agent for Worker<'_> {
         if self.stopping.is_none() && self.pass_on_steering().await? {
             return Ok(None);
         }
-        let (desk, hooks) = (&self.seat.desk, self.setup.plugins.hooks.clone());
-        let (thread, action) = (self.dispatch.name.clone(), self.dispatch.action.clone());
+        let desk = &self.seat.desk;
+        let hooks = self.setup.plugins.hooks.clone();
+        let thread = self.dispatch.name.clone();
+        let action = self.dispatch.action.clone();
         let evidence = if hooks.is_empty() { Default::default() } else { desk.evidence().await? };
         let mut draft = Draft { thread, action, text, evidence };
         for hook in hooks {

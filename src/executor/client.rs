@@ -75,7 +75,8 @@ impl Executor {
             errors.extend(format!("{gap}[nac: {advice}]\n").bytes());
         }
         let mut joined = joined.into_iter();
-        let (stdout, stderr) = (joined.next().unwrap_or_default(), joined.next().unwrap_or_default());
+        let stdout = joined.next().unwrap_or_default();
+        let stderr = joined.next().unwrap_or_default();
         let cut = streams.iter().any(|stream| stream.left_out > 0);
         Ok(Output { code, timed_out: code.is_none(), stdout, stderr, cut, advice })
     }
@@ -109,7 +110,8 @@ impl Executor {
 
     /// The lines that match the regular expression `pattern`, in order, in the text files that are not ignored.
     pub async fn grep(&self, pattern: &str, under: Option<&str>) -> Result<Vec<Match>, Error> {
-        let (pattern, under) = (pattern.into(), under.map(Into::into));
+        let pattern = pattern.into();
+        let under = under.map(Into::into);
         let search = Search { pattern, under, glob: None, limit: RESULTS, width: usize::MAX };
         all(self.call(Request::Grep(search), &[]).await?.0)
     }
@@ -197,13 +199,15 @@ impl Executor {
     /// Takes one stream off the front of `body`, with a note in place of what was left out.
     fn join(&self, stream: &Stream, body: &mut &[u8]) -> Vec<u8> {
         let mut take = |count: usize| body.split_off(..count).unwrap_or_default();
-        let (head, tail) = (take(stream.head), take(stream.tail));
+        let head = take(stream.head);
+        let tail = take(stream.tail);
         if stream.left_out == 0 {
             return [head, tail].concat();
         }
         let left_out = stream.left_out + 2 * MARGIN as u64;
         let log = stream.log.as_ref().map(|log| format!("; read or grep {log} for more")).unwrap_or_default();
-        let (head, tail) = (self.trim(head, false, true), self.trim(tail, true, false));
+        let head = self.trim(head, false, true);
+        let tail = self.trim(tail, true, false);
         format!("{head}\n[… {left_out} bytes left out{log} …]\n{tail}").into_bytes()
     }
 }

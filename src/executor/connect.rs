@@ -64,7 +64,8 @@ pub(super) async fn connect(
     static STARTING: Semaphore = Semaphore::const_new(8);
     let Some(handshake) = closing.run_until_cancelled(remote::turn(launcher.target())).await else { return Ok(None) };
     let turn = STARTING.acquire().await;
-    let (starter, label) = (launcher.clone(), label.to_owned());
+    let starter = launcher.clone();
+    let label = label.to_owned();
     let spawned = tokio::task::spawn_blocking(move || spawn(&starter, &label, attach)).await;
     let (stream, process, setup, leash) = spawned.map_err(|error| not_started(&error))??;
     drop(turn);

@@ -112,7 +112,8 @@ impl Launcher {
 
     /// The policy as an executor on this machine is told it.
     pub(super) fn setup(&self) -> Setup {
-        let (policy, env) = (&self.policy, self.policy.public_env());
+        let policy = &self.policy;
+        let env = self.policy.public_env();
         Setup {
             workspace: policy.workspace.clone(),
             confine: self.is_confined(),

@@ -30,7 +30,7 @@ pub use launcher::{Launcher, Program};
 pub(crate) use observer::Underway;
 pub use observer::{Effect, Observer};
 pub use policy::Policy;
-pub use protocol::{Match, State};
+pub use protocol::{Match, ProcessState};
 pub use server::enter;
 pub(crate) use server::git_folders;
 pub(crate) use server::process_state;

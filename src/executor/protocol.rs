@@ -215,7 +215,7 @@ pub struct Watch {
 /// How a [`Watch`] ended.
 #[derive(Serialize, Deserialize)]
 pub struct Seen {
-    pub state: State,
+    pub state: ProcessState,
     pub matched: bool,
     /// The length of the output so far.
     pub end: u64,
@@ -228,7 +228,7 @@ pub struct Seen {
 /// How a background program is doing.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum State {
+pub enum ProcessState {
     /// It is running.
     Running,
     /// It ended with this status.
@@ -237,7 +237,7 @@ pub enum State {
     Gone,
 }
 
-impl std::fmt::Display for State {
+impl std::fmt::Display for ProcessState {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
             Self::Running => out.write_str("running"),
@@ -259,7 +259,8 @@ pub fn frame(header: &impl Serialize, body: &[u8]) -> Result<Vec<u8>, Error> {
 /// Room for the header and the body of the frame that begins with `lengths`.
 pub fn buffers(lengths: [u8; 8]) -> io::Result<(Vec<u8>, Vec<u8>)> {
     let both = u64::from_le_bytes(lengths);
-    let (header, body) = (both as u32 as usize, (both >> 32) as usize);
+    let header = both as u32 as usize;
+    let body = (both >> 32) as usize;
     if header.max(body) > LARGEST {
         let stray = String::from_utf8_lossy(&lengths);
         return Err(io::Error::other(format!("something else wrote to its stream, beginning {stray:?}")));

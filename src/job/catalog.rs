@@ -77,7 +77,8 @@ impl Loader {
     }
 
     pub(super) fn templates_with(&self, mut files: Files) -> Vec<Template> {
-        let (loader, mut seen) = (self.absolute(), HashSet::new());
+        let loader = self.absolute();
+        let mut seen = HashSet::new();
         let mut all = Vec::new();
         for folder in loader.template_folders(&mut files, None).unwrap_or_default() {
             for name in templates_in(&folder).into_iter().filter(|name| seen.insert(name.clone())) {

@@ -121,7 +121,8 @@ impl Found {
         fn by_name(all: &[Criterion]) -> HashMap<&str, &Test> {
             all.iter().map(|criterion| (criterion.name.as_str(), &criterion.test)).collect()
         }
-        let (before, after) = (by_name(old), by_name(new));
+        let before = by_name(old);
+        let after = by_name(new);
         for gone in old.iter().filter(|criterion| !after.contains_key(criterion.name.as_str())) {
             self.push(format!("Removed criterion: {gone}"), !new.iter().any(|renamed| renamed.test == gone.test));
         }
@@ -137,7 +138,8 @@ impl Found {
     fn scripts(&mut self, old: &Job, new: &Job) {
         let entry = |source: &Source| (source.path.display().to_string(), source.text.clone());
         let texts = |job: &Job| job.scripts.iter().chain(&job.modules).map(entry).collect::<BTreeMap<_, _>>();
-        let (before, after) = (texts(old), texts(new));
+        let before = texts(old);
+        let after = texts(new);
         self.map("script", &before, &after, |_| String::new());
         if before == after && old.scripts != new.scripts {
             self.push("The scripts run in another order.".into(), true);

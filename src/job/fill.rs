@@ -156,7 +156,8 @@ pub(super) fn names_in(source: &str) -> Result<Vec<String>, Problem> {
     if source.contains(MARK) {
         return Err(Problem::new("a template cannot hold a NUL character"));
     }
-    let (environment, hidden) = (template::environment(), hide(source));
+    let environment = template::environment();
+    let hidden = hide(source);
     let names = environment.template_from_str(&hidden).map_err(broken)?.undeclared_variables(false);
     let built_in =
         |name: &String| environment.globals().any(|(global, _)| global == name) && source.contains(&format!("{name}("));

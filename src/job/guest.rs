@@ -56,7 +56,8 @@ impl Fence {
 impl Guest {
     /// Holds `loader` to `bounds`.
     pub fn new(loader: &Loader, bounds: Bounds) -> Self {
-        let (loader, mut readable) = (loader.absolute(), bounds.clone());
+        let loader = loader.absolute();
+        let mut readable = bounds.clone();
         let own = loader.user.iter().flat_map(|user| ["jobs", "lua", "prompts", "skills"].map(|name| user.join(name)));
         own.chain([loader.source_cache()]).for_each(|folder| readable.add(&folder));
         loader.project_folders().for_each(|folder| readable.add(folder));
@@ -96,7 +97,8 @@ impl Guest {
 
     /// The choice of a workspace must not get round what holds in the folders above it.
     fn check_workspace(&self) -> Result<(), Problem> {
-        let (bounds, workspace) = (&self.fence.given, self.fence.given.admit(&self.loader.workspace)?);
+        let bounds = &self.fence.given;
+        let workspace = self.fence.given.admit(&self.loader.workspace)?;
         let is_hidden = |below: &Path| below.iter().any(|name| name.as_encoded_bytes().starts_with(b"."));
         if bounds.roots_of(&workspace).all(|root| workspace.strip_prefix(root).is_ok_and(is_hidden)) {
             return Err(Problem::new(format!("{} is in a hidden folder", workspace.display()))
@@ -111,7 +113,8 @@ impl Guest {
     }
 
     fn check_grants(&self, layers: &[Layer], arguments: &[(String, String)]) -> Result<(), Problem> {
-        let (chosen, mut offline) = (self.chosen(layers, arguments)?, false);
+        let chosen = self.chosen(layers, arguments)?;
+        let mut offline = false;
         for layer in layers {
             let network = layer.file.sandbox.network.as_ref();
             let is_off = |text: &Text| switch(&text.value) == Ok(false);
@@ -139,7 +142,8 @@ impl Guest {
 
     /// The parameters whose values the caller has a free say in.
     fn chosen(&self, layers: &[Layer], arguments: &[(String, String)]) -> Result<Vec<String>, Problem> {
-        let (declared, mut chosen) = (params::declared(layers)?, Vec::new());
+        let declared = params::declared(layers)?;
+        let mut chosen = Vec::new();
         let untrusted: Vec<_> = layers.iter().filter(|layer| !self.fence.trusts(layer)).collect();
         // One may take its default from another, so go on until none is added.
         loop {

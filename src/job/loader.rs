@@ -121,7 +121,8 @@ impl Loader {
                 .help("add `objective:` and say what is wanted"));
         }
         for (name, known) in &binding.declared {
-            let (key, value) = (format!("params.{name}"), plain(&binding.params[name]));
+            let key = format!("params.{name}");
+            let value = plain(&binding.params[name]);
             parts.push(match known.written.filter(|_| !binding.given.contains_key(name)) {
                 Some((layer, _)) => Part::new(layer, &key, &value, false),
                 None => Part { key, value, file: None, origin: Origin::Caller, filled: false },

@@ -275,7 +275,8 @@ impl<'a> Merge<'a> {
             let Some((text, effort)) = role else { continue };
             let Some(name) = self.value(layer, Some(text))? else { continue };
             let chosen = ModelChoice { name, effort: self.value(layer, effort)? };
-            let (key, shown) = (format!("model.{}", self.job.model.roles()[index].0), chosen.to_string());
+            let key = format!("model.{}", self.job.model.roles()[index].0);
+            let shown = chosen.to_string();
             let Models { orchestrator, worker, light, auditor } = &mut self.job.model;
             *[orchestrator, worker, light, auditor][index] = Some(chosen);
             self.parts.retain(|part| part.key != key);

@@ -144,7 +144,8 @@ pub(super) fn declared(layers: &[Layer]) -> Result<IndexMap<String, Declared<'_>
 
 /// The names under `with` that no layer before theirs declares.
 fn strays(layers: &[Layer]) -> Vec<(&Layer, &Text)> {
-    let (mut known, mut strays) = (HashSet::new(), Vec::new());
+    let mut known = HashSet::new();
+    let mut strays = Vec::new();
     for layer in layers {
         strays.extend(layer.file.with.keys().filter(|name| !known.contains(&name.value)).map(|name| (layer, name)));
         known.extend(layer.file.params.iter().flatten().map(|(name, _)| &name.value));
@@ -234,7 +235,8 @@ impl<'l> Binding<'l> {
 
     fn bind(&mut self, name: &str) -> Result<(), Problem> {
         let Some(known) = self.declared.get(name).filter(|_| !self.params.contains_key(name)) else { return Ok(()) };
-        let (param, at) = (known.param.clone(), known.at);
+        let param = known.param.clone();
+        let at = known.at;
         let value = match (self.given.get(name), known.written) {
             (Some(texts), _) if param.kind == ParamType::List => {
                 param.value(texts.iter().flat_map(|text| items(text)).collect())

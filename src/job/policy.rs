@@ -82,7 +82,8 @@ fn check_sandbox(job: &Job, policy: &Job, layer: &Layer) -> Result<(), Problem> 
     for (((key, asked), (_, allowed)), _) in lists.filter(|(_, written)| written.is_some()) {
         let covers = |item: &str, most: &str| match key {
             "write" | "read" => {
-                let (item, most) = (normalize(Path::new(item)), normalize(Path::new(most)));
+                let item = normalize(Path::new(item));
+                let most = normalize(Path::new(most));
                 let leaves = |rest: &Path| rest.is_absolute() || rest.starts_with("..") || rest.starts_with("~");
                 item.strip_prefix(most).is_ok_and(|rest| !leaves(rest))
             }

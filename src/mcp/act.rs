@@ -15,7 +15,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Server, reply};
-use crate::face::{Options, Order, Places, Task};
+use crate::frontend::{Options, Order, Places, Task};
 
 const STOPPING: Duration = Duration::from_secs(30);
 
@@ -107,7 +107,8 @@ impl Server {
     }
 
     fn order(&self, Start { job, params, directory, model }: Start) -> Result<(Order, Places)> {
-        let (scope, places) = (&self.scope, self.scope.enter(directory.as_deref())?);
+        let scope = &self.scope;
+        let places = self.scope.enter(directory.as_deref())?;
         let workspace = &places.workspace;
         let params = pairs(params).map(|(key, value)| scope.param(&key, &value, workspace));
         let wanted = match job.trim() {
@@ -150,7 +151,8 @@ impl Server {
 
     async fn send(&self, Message { session_id, text, limits }: Message) -> Result<Value> {
         let (session, summary) = self.off(move |server| server.scope.session_to_direct(&session_id)).await?;
-        let (id, limits) = (session.id().to_owned(), Vec::from_iter(pairs(limits)));
+        let id = session.id().to_owned();
+        let limits = Vec::from_iter(pairs(limits));
         let message = text.filter(|text| !text.trim().is_empty());
         if summary.status == nac::Status::Running {
             let text = message.filter(|_| limits.is_empty());

@@ -25,7 +25,7 @@ use scope::Scope;
 use serde_json::Value;
 use views::Views;
 
-use crate::face::Places;
+use crate::frontend::Places;
 
 const INSTRUCTIONS: &str = "nac carries a long engineering job to a checked result, unattended: a model plans, \
 parallel workers act in a sandbox, and nac checks the acceptance criteria. Hand over work that is large and whose end \

@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 
 use super::page::Paging;
 use super::{Server, reply};
-use crate::face::Options;
+use crate::frontend::Options;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -68,11 +68,13 @@ impl Server {
     fn models(&self, Models { search, paging }: Models) -> Result<Value> {
         let options = Options::default().or_environment();
         let runtime = options.runtime(&self.scope.places)?;
-        let (providers, config) = (runtime.providers(), runtime.config());
+        let providers = runtime.providers();
+        let config = runtime.config();
         let usable =
             providers.available().into_iter().filter(|it| it.has_key || config.providers.contains_key(&it.name));
         let usable: Vec<_> = usable.map(|provider| provider.name).collect();
-        let (search, (_, mut listings)) = (search.map(|text| text.trim().to_lowercase()), providers.listings());
+        let search = search.map(|text| text.trim().to_lowercase());
+        let (_, mut listings) = providers.listings();
         listings.retain(|Listing { name, .. }| match &search {
             Some(part) => name.to_lowercase().contains(part),
             None => name.split_once('/').is_some_and(|(provider, _)| usable.iter().any(|known| known == provider)),

@@ -23,7 +23,8 @@ impl Paging {
         let skip = self.offset.unwrap_or_default();
         let distance = (skip.unsigned_abs() as usize).min(items.len());
         let start = if skip < 0 { items.len() - distance } else { distance };
-        let (mut shown, mut bytes) = (Vec::new(), 0);
+        let mut shown = Vec::new();
+        let mut bytes = 0;
         for item in items[start..].iter().take(self.limit.unwrap_or(USUAL).clamp(1, MOST)).map(show) {
             bytes += item.to_string().len();
             if bytes > LONGEST_TEXT && !shown.is_empty() {

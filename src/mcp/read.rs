@@ -95,7 +95,8 @@ impl Server {
             self.views.with(&session, |view| of.check(view))??;
         }
         let show = |Step { at, thread, kind, text }: &Step| {
-            let (thread, text) = (of.thread.is_none().then_some(thread), Some(text).filter(|text| !text.is_empty()));
+            let thread = of.thread.is_none().then_some(thread);
+            let text = Some(text).filter(|text| !text.is_empty());
             json!({"at": nac::text::moment(*at), "thread": thread, "kind": kind, "text": text})
         };
         Ok(of.paging.of("events", &steps, show))

@@ -9,7 +9,7 @@ use nac::session::{Session, Summary};
 use nac::text::preview;
 use nac::tools::Processes;
 
-use crate::face::Places;
+use crate::frontend::Places;
 
 pub struct Scope {
     pub places: Places,
@@ -69,13 +69,15 @@ impl Scope {
 
     /// The sessions that were started within bounds, most recently started first.
     pub fn sessions(&self) -> Result<Vec<Summary>> {
-        let (bounds, all) = (self.bounds(), self.places.sessions().list()?);
+        let bounds = self.bounds();
+        let all = self.places.sessions().list()?;
         Ok(all.into_iter().filter(|summary| bounds.holds(&summary.directory)).collect())
     }
 
     /// The session whose id starts with `id`. One that was started elsewhere is as good as none.
     pub fn session(&self, id: &str) -> Result<(Session, Summary)> {
-        let (bounds, named) = (self.bounds(), self.places.sessions().starting_with(id)?);
+        let bounds = self.bounds();
+        let named = self.places.sessions().starting_with(id)?;
         let readable = named.into_iter().filter_map(|session| session.summary().ok().map(|summary| (session, summary)));
         let mut found: Vec<_> = readable.filter(|(_, summary)| bounds.holds(&summary.directory)).collect();
         let id = preview(id, 40);
@@ -96,7 +98,8 @@ impl Scope {
 
     /// Checks the files that resuming reads anew, since a worker may have put links in their places.
     pub fn places_to_resume(&self, summary: &Summary) -> Result<Places> {
-        let (places, bounds) = (self.enter(Some(&summary.directory))?, self.bounds());
+        let places = self.enter(Some(&summary.directory))?;
+        let bounds = self.bounds();
         self.guest(&places)?.check_policy()?;
         let files = summary.settings.models.values().filter_map(|model| replay_file(model));
         for file in files.map(|file| places.workspace.join(file)).filter(|file| bounds.holds(file)) {

@@ -74,9 +74,11 @@ impl Server {
         let deadline = Instant::now() + Duration::from_secs_f64(wait.unwrap_or_default().clamp(0.0, LONGEST_WAIT));
         let (session, _) = self.off(move |server| server.scope.session(&session_id)).await?;
         loop {
-            let (session, is_late) = (session.clone(), Instant::now() >= deadline || gone.is_cancelled());
+            let session = session.clone();
+            let is_late = Instant::now() >= deadline || gone.is_cancelled();
             let look = move |view: &View| {
-                let (now, has_stopped) = (version(view), view.summary.status != Status::Running);
+                let now = version(view);
+                let has_stopped = view.summary.status != Status::Running;
                 (now, (is_late || has_stopped || seen.is_some_and(|seen| seen != now)).then(|| full(view)))
             };
             match self.off(move |server| server.views.with(&session, look)).await? {
@@ -111,7 +113,8 @@ fn brief(summary: &Summary) -> Value {
 }
 
 fn full(view: &View) -> Value {
-    let (summary, outcome) = (&view.summary, view.outcome.as_ref());
+    let summary = &view.summary;
+    let outcome = view.outcome.as_ref();
     let text = |text: &str, most| (!text.is_empty()).then(|| shorten(text, most).into_owned());
     let notes = outcome.into_iter().flat_map(|outcome| &outcome.notes).take(SHOWN);
     let notes: Vec<_> = notes.map(|note| preview(note, 400)).collect();

@@ -91,7 +91,8 @@ fn prices<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Prices>, D::Error
         cache_write: Option<f64>,
     }
     let Written { input, output, cache_read, cache_write } = Written::deserialize(from)?;
-    let (cache_read, cache_write) = (cache_read.unwrap_or(input), cache_write.unwrap_or(input));
+    let cache_read = cache_read.unwrap_or(input);
+    let cache_write = cache_write.unwrap_or(input);
     if [input, output, cache_read, cache_write].iter().all(|price| price.is_finite() && *price >= 0.0) {
         Ok(Some(Prices { input, output, cache_read, cache_write }))
     } else {

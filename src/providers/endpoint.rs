@@ -97,7 +97,8 @@ impl Endpoint {
         let sent = timeout(wait, request.send()).await.map_err(|_| Failure::Stalled(wait))?;
         let response = sent.map_err(|error| Failure::of_sending(&error))?;
         if !response.status().is_success() {
-            let (status, headers) = (response.status().as_u16(), response.headers().clone());
+            let status = response.status().as_u16();
+            let headers = response.headers().clone();
             let body = timeout(self.patience, whole(response, LONGEST_ERROR)).await.unwrap_or_default();
             return Err(Refusal::of_response(status, &headers, &body).into());
         }
@@ -110,7 +111,8 @@ impl Endpoint {
     }
 
     async fn read(&self, mut events: Events, decoder: &mut dyn Decoder) -> Result<(), Failure> {
-        let (mut moved, mut began) = (Instant::now(), false);
+        let mut moved = Instant::now();
+        let mut began = false;
         loop {
             let left = self.patience.saturating_sub(moved.elapsed());
             let next = timeout(left, events.try_next()).await.map_err(|_| Failure::Stalled(self.patience))?;

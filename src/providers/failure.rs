@@ -174,7 +174,8 @@ impl Refusal {
     fn classify(&self, key_variable: &str, say: impl Fn(&str) -> String) -> ModelError {
         let says = |phrases: &[&str]| phrases.iter().any(|phrase| self.wording.contains(phrase));
         let fatal = |advice: &str| ModelError::Fatal(say(advice));
-        let (status, retry_after) = (self.status.unwrap_or_default(), self.retry_after);
+        let status = self.status.unwrap_or_default();
+        let retry_after = self.retry_after;
         if status == 413 || says(OVERFLOW) {
             let window = WINDOW.captures(&self.wording).and_then(|found| found[1].parse().ok());
             return ModelError::Overflow { message: say(""), window };

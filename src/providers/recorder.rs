@@ -84,7 +84,8 @@ impl Tape {
     fn add(&mut self, recorded: Recorded) -> io::Result<()> {
         if (&recorded.speaker, recorded.turn) == (&Speaker::Orchestrator, 0) {
             // Only a new session has this turn, and the earlier replies are another's.
-            (self.earlier, self.file) = (Replies::default(), None);
+            self.earlier = Replies::default();
+            self.file = None;
         }
         let item = yaml(&[&recorded])?;
         self.fresh.push(recorded);

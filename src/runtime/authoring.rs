@@ -94,7 +94,9 @@ impl Runtime {
         let workspace = folder.path().canonicalize().map_err(failed)?;
         let why = Problem::new(r#"a test has no model; use t.stub("ask", function(prompt) ... end)"#).into();
         let runtime = self.with(|given| {
-            (given.workspace, given.model, given.record) = (workspace, None, None);
+            given.workspace = workspace;
+            given.model = None;
+            given.record = None;
             given.models = vec![cast::absent(&why).worker];
         });
         Ok((folder, runtime))

@@ -15,7 +15,8 @@ impl Runtime {
     /// Writes into `job` the models that it will run with, so that a resume has the same. Returns a remark for the
     /// user if nac chose by itself.
     pub(super) fn choose_models(&self, job: &mut Job) -> Result<Option<String>, Error> {
-        let (given, named) = (&self.0.given, |name: &String| ModelChoice { name: name.clone(), effort: None });
+        let given = &self.0.given;
+        let named = |name: &String| ModelChoice { name: name.clone(), effort: None };
         if let Some(name) = &given.model {
             let Models { orchestrator, worker, light, auditor } = &mut job.model;
             orchestrator.get_or_insert(named(name));
@@ -36,13 +37,15 @@ impl Runtime {
     /// Whether the address that was given for the models `before` is also meant for those of `job`. It is not once
     /// another provider comes in, whose key would go there.
     pub(super) fn keeps_address(&self, before: &Models, job: &Job) -> bool {
-        let (providers, mut job) = (self.providers(), job.clone());
+        let providers = self.providers();
+        let mut job = job.clone();
         self.choose_models(&mut job).is_err() || providers.of(&job.model).is_subset(&providers.of(before))
     }
 
     /// The models of a job that has been through [`Runtime::choose_models`].
     pub(super) fn cast(&self, models: &Models, recorder: Option<&Recorder>) -> Result<Cast, Error> {
-        let (providers, mut made) = (self.providers().for_job(models), Vec::<(&ModelChoice, Arc<dyn Model>)>::new());
+        let providers = self.providers().for_job(models);
+        let mut made = Vec::<(&ModelChoice, Arc<dyn Model>)>::new();
         let worker = models.worker.as_ref().or(models.orchestrator.as_ref());
         let choices = [
             models.orchestrator.as_ref(),

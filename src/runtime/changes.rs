@@ -19,7 +19,8 @@ impl Runtime {
     pub async fn undo(&self, session: &Session, what: Undo) -> Result<Undone, Error> {
         let _lock = session.lock()?;
         let (view, _) = session.view()?;
-        let (runtime, summary) = (self.at_home_in(&view.summary), &view.summary);
+        let runtime = self.at_home_in(&view.summary);
+        let summary = &view.summary;
         if let Undo::After(batch) = what
             && batch > summary.batches
         {
@@ -90,13 +91,15 @@ impl Runtime {
 
 /// The view that `session` has of the workspace of `launcher`.
 pub(super) fn open_workspace(session: &Session, launcher: &Launcher) -> Workspace {
-    let (executor, record) = (launcher.nearest().executor("checkpoints", None), session.processes());
+    let executor = launcher.nearest().executor("checkpoints", None);
+    let record = session.processes();
     Workspace::open(session.checkpoints(), executor, move || Processes::last_alive(&record))
 }
 
 /// Commits a run's result to its worktree's branch, and says so for the final report.
 pub(super) async fn commit_result(worktree: &Worktree, summary: &Summary, ending: &str) -> String {
-    let (Summary { title, id, runs, .. }, branch) = (summary, &worktree.branch);
+    let Summary { title, id, runs, .. } = summary;
+    let branch = &worktree.branch;
     match worktree.commit(&format!("{title}\n\nWritten by a model in nac session {id}. Run {runs}: {ending}.")).await {
         Ok(()) => format!("The result is on the branch {branch}. Take it with: git merge {branch}"),
         Err(error) => format!("The result is in {}, but is not committed: {error}", worktree.folder.display()),

@@ -74,7 +74,8 @@ impl Runtime {
 
 /// Runs a command, and sees that it cannot read `hidden`.
 async fn try_executor(launcher: &Launcher, hidden: Option<&NamedTempFile>) -> Vec<Diagnosis> {
-    let (executor, began) = (launcher.executor("doctor", None), Instant::now());
+    let executor = launcher.executor("doctor", None);
+    let began = Instant::now();
     let hidden = hidden.map(|file| file.path().display().to_string()).unwrap_or_default();
     let trial = executor.exec(Command::shell(r#"uname -nsrm; pwd; ! cat "$HIDDEN""#).env("HIDDEN", hidden)).await;
     let took = text::duration(began.elapsed());

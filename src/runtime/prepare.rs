@@ -53,11 +53,13 @@ impl Site {
 impl Runtime {
     /// Applies the project's policy to `job`, loads its scripts, prompts and skills, and checks every name in it.
     pub(super) fn prepare(&self, job: Job) -> Result<Prepared, Error> {
-        let (given, mut job) = (&self.0.given, self.loader().apply_policy(job)?);
+        let given = &self.0.given;
+        let mut job = self.loader().apply_policy(job)?;
         if job.objective.trim().is_empty() {
             return Err(Problem::new("the objective is empty").help("say what is wanted").into());
         }
-        let (prompts, skills) = (Prompts::new(&job)?, Skills::find(&self.skill_folders(&job)));
+        let prompts = Prompts::new(&job)?;
+        let skills = Skills::find(&self.skill_folders(&job));
         let mut files = Files::default();
         for name in &job.skills {
             let skill = skills.get(name).map_err(|fault| job.locate(name, fault))?;

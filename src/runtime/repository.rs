@@ -29,7 +29,8 @@ impl Repository {
     pub fn note(&self) -> Option<String> {
         let folder = self.folder.as_ref()?;
         let new: Vec<_> = look(folder).difference(&self.found).map(|(name, _)| name.clone()).collect();
-        let (folder, names) = (folder.display(), text::list(&new, 10));
+        let folder = folder.display();
+        let names = text::list(&new, 10);
         (!new.is_empty()).then(|| {
             format!("Look at {folder} before you next run git, which may execute what changed there: {names}.")
         })

@@ -12,7 +12,7 @@ use super::repository::Repository;
 use super::start::{Opened, note_job};
 use super::{Error, Runtime};
 use crate::engine::Halt;
-use crate::executor::State;
+use crate::executor::ProcessState;
 use crate::job::Job;
 use crate::outcome::{Outcome, Status};
 use crate::session::{self, Event, Record, Session, View};
@@ -33,8 +33,11 @@ pub struct Run {
 
 impl Run {
     pub(super) fn spawn(runtime: Runtime, opened: Opened) -> Self {
-        let (opened, ended) = (Arc::new(opened), tokio_util::sync::CancellationToken::new());
-        let (on, of, guard) = (runtime.clone(), opened.clone(), ended.clone().drop_guard());
+        let opened = Arc::new(opened);
+        let ended = tokio_util::sync::CancellationToken::new();
+        let on = runtime.clone();
+        let of = opened.clone();
+        let guard = ended.clone().drop_guard();
         let task = tokio::spawn(async move {
             let _ended = guard;
             let repository = Repository::of(&of.site.workspace);
@@ -55,7 +58,8 @@ impl Run {
     /// Every event of this run from its start, however late this is called. The stream ends with the run, and a slow
     /// reader holds nothing up.
     pub fn events(&self) -> BoxStream<'static, Result<Record, session::Error>> {
-        let (ended, start) = (self.ended.clone(), self.opened.engine.owner.opened_at());
+        let ended = self.ended.clone();
+        let start = self.opened.engine.owner.opened_at();
         let hurry = ended.clone().cancelled_owned();
         match self.session().reader() {
             Ok(reader) => reader.skip_to(start).follow(move || !ended.is_cancelled(), hurry).boxed(),
@@ -65,7 +69,8 @@ impl Run {
 
     /// The session as it stood before this run, which [`Run::events`] carry on from.
     pub fn view_before(&self) -> Result<View, session::Error> {
-        let (mut view, mut left) = (View::default(), self.opened.engine.owner.opened_at().records);
+        let mut view = View::default();
+        let mut left = self.opened.engine.owner.opened_at().records;
         if left > 0 {
             self.session().reader()?.read(|record| {
                 if left > 0 {
@@ -158,7 +163,8 @@ async fn conclude(runtime: &Runtime, Opened { engine, site, .. }: &Opened, mut o
         outcome.notes.push(format!("No worker has read your message to {}.", text::list(&Vec::from_iter(unread), 10)));
     }
     if let Err(error) = owner.commit(Event::RunEnded { outcome: outcome.clone() }).await {
-        (outcome.status, outcome.reason) = (Status::Failed, Some(error.to_string()));
+        outcome.status = Status::Failed;
+        outcome.reason = Some(error.to_string());
     }
     owner.publish();
     owner.release();
@@ -167,7 +173,7 @@ async fn conclude(runtime: &Runtime, Opened { engine, site, .. }: &Opened, mut o
 
 fn still_running(session: &Session) -> Option<String> {
     let kept = Processes::kept(&session.processes()).into_iter();
-    let running = kept.filter(|kept| kept.state().is_none_or(|state| state == State::Running));
+    let running = kept.filter(|kept| kept.state().is_none_or(|state| state == ProcessState::Running));
     let names: Vec<_> = running.map(|kept| kept.name).collect();
     let note = || format!("Kept running: {}. Stop with `nac cancel -s {}`.", text::list(&names, 10), session.id());
     (!names.is_empty()).then(note)

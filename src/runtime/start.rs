@@ -111,7 +111,8 @@ impl Runtime {
         owner: Owner,
         Ready { prepared, cast, recorder, mut remarks }: Ready,
     ) -> Result<Opened, Error> {
-        let (given, session) = (&self.0.given, &owner.session);
+        let given = &self.0.given;
+        let session = &owner.session;
         // Whether there is a worktree is settled by the first run.
         let earlier = Some(owner.state().summary.clone()).filter(|summary| summary.runs > 0).map(|it| it.settings);
         let branched = earlier.as_ref().map_or(prepared.job.worktree, |settings| settings.branch.is_some());
@@ -153,7 +154,9 @@ impl Runtime {
         owner.healthy()?;
         owner.publish();
 
-        let (gaps, asked, possible) = (setup.launcher.gaps()?, setup.job.limits.parallel, setup.parallel);
+        let gaps = setup.launcher.gaps()?;
+        let asked = setup.job.limits.parallel;
+        let possible = setup.parallel;
         let fewer = (possible < asked).then(|| format!("The limit on open files allows {possible} workers at once."));
         let engine = Engine::new(owner, workspace, setup, self.secrets());
         remarks

@@ -155,7 +155,8 @@ fn language(natives: &Natives, program: &Arc<Program>) -> mlua::Result<()> {
         Ok(text.get(skip..).and_then(|rest| memchr::memmem::find(rest, &needle.as_bytes())).map(|at| skip + at + 1))
     })?;
     natives.immediate("private.split", |lua, (text, separator): (LuaString, LuaString)| {
-        let (text, separator) = (text.as_bytes(), separator.as_bytes());
+        let text = text.as_bytes();
+        let separator = separator.as_bytes();
         lua.create_sequence_from(bstr::ByteSlice::split_str(&*text, &*separator).map(bstr::BStr::new))
     })
 }

@@ -65,7 +65,8 @@ impl LuaHook {
             Value::Null => {}
             Value::Object(fields) => changes.fields = fields,
             other => {
-                let (shown, fields) = (text::preview(&other.to_string(), 60), self.point.returns.join(", "));
+                let shown = text::preview(&other.to_string(), 60);
+                let fields = self.point.returns.join(", ");
                 return Err(changes.fault(format!("{shown}; return nothing, or a table with any of {fields}")));
             }
         }

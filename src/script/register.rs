@@ -71,10 +71,12 @@ impl Registry {
 /// Adds the functions that register.
 pub fn install(natives: &Natives, program: &Arc<Program>, registry: &Arc<Registry>) -> mlua::Result<()> {
     let adder = || {
-        let (program, registry) = (program.clone(), registry.clone());
+        let program = program.clone();
+        let registry = registry.clone();
         move |declared, function| registry.add(&program, declared, function)
     };
-    let (add, first_vm) = (adder(), program.declared.get().is_none());
+    let add = adder();
+    let first_vm = program.declared.get().is_none();
     natives.immediate("tool", move |lua, table: Table| {
         let fields = Fields::new(lua, Some(table), &["name", "description", "params", "schema", "read_only", "run"])?;
         let spec = spec(&fields)?;
@@ -118,7 +120,8 @@ fn short_schema(params: Value) -> Result<Value, String> {
     const TYPES: &[&str] = &["string", "number", "integer", "boolean", "object", "array"];
     const FORM: &str = r#"write `params` as { name = "TYPE: description" }, with TYPE? for an optional one"#;
     let Value::Object(params) = params else { return Err(FORM.into()) };
-    let (mut properties, mut required) = (Map::new(), vec![]);
+    let mut properties = Map::new();
+    let mut required = vec![];
     for (name, param) in params {
         let param = param.as_str().ok_or(FORM)?;
         let (kind, description) = param.split_once(':').unwrap_or((param, ""));

@@ -28,7 +28,8 @@ const WATCH: Duration = Duration::from_millis(500);
 pub fn survey(program: &Arc<Program>) -> Result<Vec<Declared>, Problem> {
     let (reply, result) = std::sync::mpsc::channel();
     let meter = Arc::<Meter>::default();
-    let (shared, metered) = (program.clone(), meter.clone());
+    let shared = program.clone();
+    let metered = meter.clone();
     spawn(move || drop(reply.send(Vm::start(&shared, metered).map(|vm| vm.registry.declared()))))
         .map_err(Problem::new)?;
     let declared = loop {
@@ -128,7 +129,9 @@ impl Runner {
     fn start(program: &Arc<Program>) -> Result<Self, String> {
         let (requests, incoming) = mpsc::unbounded();
         let runner = Self { program: program.clone(), meter: Arc::default(), requests };
-        let (program, meter, runtime) = (program.clone(), runner.meter.clone(), tokio::runtime::Handle::current());
+        let program = program.clone();
+        let meter = runner.meter.clone();
+        let runtime = tokio::runtime::Handle::current();
         spawn(move || {
             // Not `runtime.block_on`: a host function needs that for itself, where Lua cannot yield.
             let _runtime = runtime.enter();

@@ -89,12 +89,15 @@ pub(super) fn install(
 ) -> mlua::Result<()> {
     // Asked at each call, since a test may register more.
     let registered = || {
-        let (program, registry) = (program.clone(), registry.clone());
+        let program = program.clone();
+        let registry = registry.clone();
         move || plugins::of(&program, &registry.declared())
     };
-    let (plugins, staged) = (registered(), stage.clone());
+    let plugins = registered();
+    let staged = stage.clone();
     natives.waiting("private.tool", move |host, (name, args): (String, Option<Json>)| {
-        let (tools, stage) = (plugins().tools, staged.clone());
+        let tools = plugins().tools;
+        let stage = staged.clone();
         async move { stage.call(&tools, &name, args.map_or(json!({}), |args| args.0), &host).await }
     })?;
     let plugins = registered();
@@ -109,7 +112,8 @@ pub(super) fn install(
     })?;
     let plugins = registered();
     natives.waiting("private.fire", move |host, (hook, event): (String, Option<Json>)| {
-        let (plugins, event) = (plugins(), event.map_or(json!({}), |event| event.0));
+        let plugins = plugins();
+        let event = event.map_or(json!({}), |event| event.0);
         async move { fire(&plugins, Point::named(&hook)?, event, &host).await.map(without_nulls).map(Json) }
     })?;
     let stage = stage.clone();

@@ -76,7 +76,8 @@ impl Encoder {
     }
 
     fn table(&mut self, table: &Table, depth: usize) -> mlua::Result<Value> {
-        let (mut items, mut fields) = (vec![], vec![]);
+        let mut items = vec![];
+        let mut fields = vec![];
         table.for_each(|key: LuaValue, value: LuaValue| {
             match (self.value(key, depth)?, self.value(value, depth)?) {
                 (Value::String(name), value) => fields.push((name, value)),

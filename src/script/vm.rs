@@ -130,7 +130,9 @@ impl Natives<'_> {
     {
         let meter = self.meter.clone();
         let native = move |lua: Lua, (may_yield, arguments): (bool, MultiValue)| {
-            let (function, meter, arguments) = (function.clone(), meter.clone(), lua.unpack_multi(arguments));
+            let function = function.clone();
+            let meter = meter.clone();
+            let arguments = lua.unpack_multi(arguments);
             let result = async move {
                 let call = meter.call();
                 let work = call.abandoned.run_until_cancelled(function(call.host()?.clone(), arguments?));

@@ -38,7 +38,8 @@ pub struct Position {
 
 impl Position {
     fn pass(&mut self, line: &[u8]) {
-        (self.records, self.offset) = (self.records + 1, self.offset + line.len() as u64);
+        self.records = self.records + 1;
+        self.offset = self.offset + line.len() as u64;
     }
 }
 
@@ -61,7 +62,9 @@ impl Reader {
     /// on disk by the time it returns.
     pub fn read(&mut self, mut each: impl FnMut(Record)) -> Result<(), Error> {
         (&self.file).seek(SeekFrom::Start(self.position.offset)).at(&self.path)?;
-        let (mut file, mut line, mut durable) = (BufReader::new(&self.file), Vec::new(), false);
+        let mut file = BufReader::new(&self.file);
+        let mut line = Vec::new();
+        let mut durable = false;
         while file.read_until(b'\n', &mut line).at(&self.path)? > 0 && line.ends_with(b"\n") {
             let record = self.parse(&line)?;
             durable |= record.event.is_durable();
@@ -164,8 +167,10 @@ impl Journal {
 
     /// Returns once all lines appended so far are on disk. Callers that overlap share one fsync.
     pub async fn sync(&self) -> Result<(), Error> {
-        let (needed, file, end, synced) =
-            (self.end().records, self.file.clone(), self.end.clone(), self.synced.clone());
+        let needed = self.end().records;
+        let file = self.file.clone();
+        let end = self.end.clone();
+        let synced = self.synced.clone();
         // In a task of its own, since a caller that is abandoned but not dropped, as in Lua, would keep the lock.
         let task = tokio::spawn(async move {
             let mut synced = synced.lock().await;

@@ -71,7 +71,8 @@ impl Sessions {
 
     /// Those whose ids start with `prefix`; none if that is empty.
     pub fn starting_with(&self, prefix: &str) -> Result<Vec<Session>, Error> {
-        let (wanted, mut found) = (prefix.trim().to_ascii_lowercase(), self.all()?);
+        let wanted = prefix.trim().to_ascii_lowercase();
+        let mut found = self.all()?;
         found.retain(|session| !wanted.is_empty() && session.id.starts_with(&wanted));
         Ok(found)
     }
@@ -149,7 +150,8 @@ impl Session {
 
     /// All that a person would want to see of it. [`View::apply`] keeps it current from the reader.
     pub fn view(&self) -> Result<(View, Reader), Error> {
-        let (mut view, mut reader) = (View::default(), self.reader()?);
+        let mut view = View::default();
+        let mut reader = self.reader()?;
         self.catch_up(&mut view, &mut reader)?;
         Ok((view, reader))
     }

@@ -40,7 +40,9 @@ impl Owner {
         inbox::create(&session)?;
         // A cancel that came too late for the last run is not meant for this one.
         inbox::take_cancel(&session);
-        let (store, mut state, mut stored) = (Store::new(session.folder.join("sled")), State::default(), Ok(()));
+        let store = Store::new(session.folder.join("sled"));
+        let mut state = State::default();
+        let mut stored = Ok(());
         let journal = Journal::open(session.journal(), |record| {
             if stored.is_ok() {
                 stored = store.apply(&record.event, |thread| state.entries(thread));

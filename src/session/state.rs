@@ -105,8 +105,10 @@ impl State {
             }
             Event::Heard { thread, count } => self.steering.entry(thread).or_default().heard = count,
             Event::ContextOpened { system, opening, recap, delivered } => {
-                (self.system, self.history) = (system, Recap::history(&opening, recap.as_ref()));
-                (self.recap, self.has_replied) = (recap, false);
+                self.system = system;
+                self.history = Recap::history(&opening, recap.as_ref());
+                self.recap = recap;
+                self.has_replied = false;
                 self.delivered = delivered;
             }
             Event::Said { message, delivered } => {
@@ -121,7 +123,8 @@ impl State {
             Event::BatchStarted { batch: number, dispatches, denied } => {
                 for dispatch in &dispatches {
                     let thread = self.threads.entry(dispatch.name.clone()).or_default();
-                    (thread.action, thread.first_try) = (text::preview(&dispatch.action, 80), thread.endings.len());
+                    thread.action = text::preview(&dispatch.action, 80);
+                    thread.first_try = thread.endings.len();
                 }
                 self.batch = Some(OpenBatch { number, dispatches, denied, ..OpenBatch::default() });
             }

@@ -66,8 +66,11 @@ impl Summary {
         self.updated = *at;
         match event {
             Event::SessionCreated { format, id, directory } => {
-                (self.format, self.id, self.directory) = (*format, id.clone(), directory.clone());
-                (self.created, self.started) = (*at, *at);
+                self.format = *format;
+                self.id = id.clone();
+                self.directory = directory.clone();
+                self.created = *at;
+                self.started = *at;
             }
             Event::JobLoaded { job, .. } => {
                 self.title = text::preview(job.name.as_ref().unwrap_or(&job.objective), 80);
@@ -76,8 +79,12 @@ impl Summary {
                 self.criteria = job.acceptance.iter().map(|c| (c.name.clone(), verdict(&c.name))).collect();
             }
             Event::RunStarted { settings } => {
-                (self.status, self.reason, self.settings) = (Status::Running, None, settings.clone());
-                (self.started, self.runs, self.limit) = (*at, self.runs + 1, None);
+                self.status = Status::Running;
+                self.reason = None;
+                self.settings = settings.clone();
+                self.started = *at;
+                self.runs = self.runs + 1;
+                self.limit = None;
                 self.workers.clear();
             }
             Event::BatchStarted { batch, .. } => self.batches = *batch,
@@ -100,7 +107,8 @@ impl Summary {
                 }
             }
             Event::RunEnded { outcome } => {
-                (self.status, self.limit) = (outcome.status, outcome.limit.clone());
+                self.status = outcome.status;
+                self.limit = outcome.limit.clone();
                 self.workers.clear();
                 self.reason = outcome.reason.as_ref().map(|reason| text::shorten(reason, 4000).into());
             }
@@ -116,7 +124,8 @@ impl Summary {
     /// Takes note that no process owns the session.
     pub(super) fn abandon(&mut self) {
         if self.status == Status::Running {
-            (self.status, self.workers) = (Status::Interrupted, BTreeSet::new());
+            self.status = Status::Interrupted;
+            self.workers = BTreeSet::new();
             self.reason = Some("its process ended without a word".into());
         }
     }
@@ -141,7 +150,8 @@ impl Summary {
         if let Err(error) = read {
             // It keeps its place in lists, so that no command takes an older session for the latest.
             summary = stored.map_or_else(|| summary.with_opening(session), |stored| stored.summary);
-            (summary.status, summary.reason) = (Status::Failed, Some(error.to_string()));
+            summary.status = Status::Failed;
+            summary.reason = Some(error.to_string());
         } else if summary.runs == 0 {
             return Err(Error::NeverBegan(session.id.clone()));
         }
@@ -152,14 +162,17 @@ impl Summary {
     fn with_opening(self, session: &Session) -> Self {
         let line = File::open(session.journal()).ok().and_then(|file| BufReader::new(file).lines().next()?.ok());
         let opening: Value = line.and_then(|line| serde_json::from_str(&line).ok()).unwrap_or_default();
-        let (at, directory) = (opening["at"].as_u64().unwrap_or_default(), opening["directory"].as_str());
-        let (started, updated) = (self.started.max(at), self.updated.max(at));
+        let at = opening["at"].as_u64().unwrap_or_default();
+        let directory = opening["directory"].as_str();
+        let started = self.started.max(at);
+        let updated = self.updated.max(at);
         Self { directory: directory.unwrap_or_default().into(), created: at, started, updated, ..self }
     }
 
     /// Writes the file, for a summary of the journal up to `covers`.
     pub(super) fn save(self, session: &Session, covers: Position) -> Result<(), Error> {
-        let (path, next) = (file(session), session.folder.join(".summary.json"));
+        let path = file(session);
+        let next = session.folder.join(".summary.json");
         let stored = Stored { in_flight: self.in_flight.clone(), summary: self, covers };
         fs::write(&next, serde_json::to_vec(&stored).at(&path)?).and_then(|()| fs::rename(&next, &path)).at(&path)
     }

@@ -297,7 +297,9 @@ impl Work {
     fn apply(&mut self, Record { at, event }: &Record) {
         match event {
             Event::DispatchStarted { .. } => {
-                (self.progress, self.started, self.ended) = (Progress::Running, Some(*at), None);
+                self.progress = Progress::Running;
+                self.started = Some(*at);
+                self.ended = None;
             }
             Event::Waiting { reason, .. } if self.progress.is_active() => {
                 self.progress = if reason.is_some() { Progress::Waiting } else { Progress::Running };
@@ -328,7 +330,8 @@ impl Work {
     }
 
     fn end(&mut self, ending: Ending, at: u64) {
-        (self.progress, self.ended) = (Progress::Ended(ending), Some(at));
+        self.progress = Progress::Ended(ending);
+        self.ended = Some(at);
         (self.step, self.output, self.calls) = Default::default();
     }
 }

@@ -38,7 +38,8 @@ impl Call for Read {
 
     async fn run(self, host: &Host) -> Result<ToolOutput, Error> {
         let Self { path, offset, limit, numbered } = self;
-        let (first, lines) = (offset.unwrap_or(1).max(1), limit.unwrap_or(LINES).max(1));
+        let first = offset.unwrap_or(1).max(1);
+        let lines = limit.unwrap_or(LINES).max(1);
         let request = Request::Page { path: path.clone(), first, lines, bytes: BYTES };
         let (page, body) = host.executor().call(request, &[]).await?;
         let (lines, total, cut) = match page {

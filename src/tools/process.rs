@@ -14,7 +14,7 @@ use tokio::sync::Mutex;
 
 use super::processes::Entry;
 use super::{Processes, TIMEOUT, noted, object, timeout};
-use crate::executor::State;
+use crate::executor::ProcessState;
 use crate::executor::protocol::{Request, Watch};
 use crate::message::ToolSpec;
 use crate::plugin::{self, Error, Host, Tool, ToolOutput};
@@ -101,7 +101,8 @@ impl Tool for Process {
         if action == Action::List {
             return Ok(self.list(host).await.into());
         }
-        let (name, seconds) = (name.ok_or("this action needs `name`")?, timeout(seconds)?);
+        let name = name.ok_or("this action needs `name`")?;
+        let seconds = timeout(seconds)?;
         let pattern = pattern.filter(|pattern| !pattern.is_empty());
         // Before anything is started or sent.
         pattern.as_deref().map(Regex::new).transpose().map_err(|error| format!("bad pattern: {error}"))?;
@@ -119,7 +120,8 @@ impl Tool for Process {
             earlier?
         };
 
-        let (executor, spool) = (entry.executor(launcher), entry.about.spool.clone());
+        let executor = entry.executor(launcher);
+        let spool = entry.about.spool.clone();
         if action == Action::Send {
             let input = input.ok_or("`send` needs `input`")?;
             let own =
@@ -150,7 +152,7 @@ impl Tool for Process {
             host.services().log(advice);
             text = noted(text, &format!("nac: {advice}"));
         }
-        let waited = (waits || action == Action::Read) && !seen.matched && seen.state == State::Running;
+        let waited = (waits || action == Action::Read) && !seen.matched && seen.state == ProcessState::Running;
         let why = match (seen.matched, waited) {
             (true, _) => "; the pattern matched".into(),
             (_, true) if waits => format!("; the wait ended after {}", text::duration(timeout)),

@@ -16,7 +16,8 @@ use tokio_util::task::AbortOnDropHandle;
 
 use crate::executor::protocol::{OUTPUT, Request, Seen, Watch};
 use crate::executor::{
-    Command, Effect, Error, Executor, Launcher, Observer, Policy, Program, State, Target, Underway, process_state,
+    Command, Effect, Error, Executor, Launcher, Observer, Policy, ProcessState, Program, Target, Underway,
+    process_state,
 };
 use crate::{disk, text};
 
@@ -58,16 +59,16 @@ pub struct Kept {
 
 impl Kept {
     /// How it is doing, if it is on this machine.
-    pub fn state(&self) -> Option<State> {
+    pub fn state(&self) -> Option<ProcessState> {
         self.target.is_local().then(|| process_state(&self.spool))
     }
 
     /// The latest time at which it may have been running, unless it is lost.
     fn last_alive(&self) -> Option<SystemTime> {
         match self.state() {
-            None | Some(State::Running) => Some(SystemTime::now()),
+            None | Some(ProcessState::Running) => Some(SystemTime::now()),
             // The last file to be made there tells how it ended.
-            Some(State::Exited(_)) => modified(&self.spool),
+            Some(ProcessState::Exited(_)) => modified(&self.spool),
             Some(_) => None,
         }
     }
@@ -78,7 +79,7 @@ impl Kept {
     }
 
     pub(super) async fn watch(&self, executor: &Executor, watch: Watch) -> Result<(Seen, Vec<u8>), Error> {
-        let gone = Seen { state: State::Gone, matched: false, end: watch.from, cut: false, advice: None };
+        let gone = Seen { state: ProcessState::Gone, matched: false, end: watch.from, cut: false, advice: None };
         let seen = executor.call(Request::Watch(watch), &[]).await;
         seen.or_else(|error| if self.has_vanished(&error) { Ok((gone, Vec::new())) } else { Err(error) })
     }
@@ -113,7 +114,7 @@ impl Entry {
         self.own.clone().unwrap_or_else(visitor)
     }
 
-    pub async fn state(&self, launcher: &Launcher) -> Result<State, Error> {
+    pub async fn state(&self, launcher: &Launcher) -> Result<ProcessState, Error> {
         let watch = Watch { spool: self.about.spool.clone(), from: u64::MAX, ..Watch::default() };
         Ok(self.about.watch(&self.executor(launcher), watch).await?.0.state)
     }
@@ -136,7 +137,9 @@ impl Processes {
 
     /// Tells the observer of the programs that earlier runs kept, whose doings are the job's and not the user's.
     pub(crate) async fn adopt(&self, launcher: &Launcher) -> Result<(), Error> {
-        for entry in self.all().into_iter().filter(|entry| entry.about.state().is_none_or(|it| it == State::Running)) {
+        for entry in
+            self.all().into_iter().filter(|entry| entry.about.state().is_none_or(|it| it == ProcessState::Running))
+        {
             let underway =
                 Underway::begin(self.0.observer.clone(), Effect::Command(entry.about.command.clone())).await?;
             let observing = observe(entry.executor(launcher), &entry.about.spool, underway);
@@ -201,7 +204,7 @@ impl Processes {
         }
         let taken = || Error::Refused(format!("`{name}` is already running; stop it, or choose another name"));
         match self.get(name) {
-            Ok(earlier) if earlier.state(launcher).await == Ok(State::Running) => return Err(taken()),
+            Ok(earlier) if earlier.state(launcher).await == Ok(ProcessState::Running) => return Err(taken()),
             Ok(earlier) => self.remove(&earlier, launcher).await?,
             Err(_) if self.all().len() >= MOST => {
                 return Err(Error::Refused(format!("there are {MOST} processes already; stop some, ended ones too")));
@@ -214,7 +217,8 @@ impl Processes {
         let (spool, _) = executor.call::<PathBuf>(Request::Start { command: Command::shell(line), pty }, &[]).await?;
 
         let observing = Mutex::new(Some(observe(executor.clone(), &spool, underway)));
-        let (own_place, workspace) = (way_in.is_some(), launcher.policy().workspace.clone());
+        let own_place = way_in.is_some();
+        let workspace = launcher.policy().workspace.clone();
         let target = way_in.unwrap_or_else(|| launcher.target().clone());
         let command = launcher.policy().secrets.redact(line).into();
         let about = Kept { name: name.into(), command, target, own_place, workspace, spool };
@@ -270,7 +274,8 @@ impl Processes {
 fn observe(executor: Executor, spool: &Path, underway: Underway) -> AbortOnDropHandle<()> {
     let watch = Watch { spool: spool.into(), from: u64::MAX, timeout: Duration::MAX, ..Watch::default() };
     AbortOnDropHandle::new(tokio::spawn(async move {
-        if let Ok((Seen { state: State::Exited(code), .. }, _)) = executor.call(Request::Watch(watch), &[]).await {
+        if let Ok((Seen { state: ProcessState::Exited(code), .. }, _)) = executor.call(Request::Watch(watch), &[]).await
+        {
             underway.end(Some(code));
         }
     }))
@@ -278,10 +283,11 @@ fn observe(executor: Executor, spool: &Path, underway: Underway) -> AbortOnDropH
 
 /// Stops a program, then removes its spool and its record.
 async fn end(executor: &Executor, record: &Path, about: &Kept) -> Result<(), Error> {
-    let was_over = about.state().is_some_and(|state| state != State::Running);
+    let was_over = about.state().is_some_and(|state| state != ProcessState::Running);
     about.order(executor, Request::Stop { spool: about.spool.clone() }).await?;
     if file(record, about).exists() {
-        let (forgotten, now) = (record.join(FORGOTTEN), SystemTime::now());
+        let forgotten = record.join(FORGOTTEN);
+        let now = SystemTime::now();
         let alive = if was_over { about.last_alive() } else { Some(now) };
         if let Some(time) = alive.max(modified(&forgotten)) {
             let _ = std::fs::File::create(forgotten).and_then(|file| file.set_modified(time));

@@ -69,7 +69,8 @@ impl Call for Grep {
 }
 
 fn listing(lines: impl IntoIterator<Item = String>, total: usize, things: &str) -> ToolOutput {
-    let (mut text, mut shown) = (String::new(), 0);
+    let mut text = String::new();
+    let mut shown = 0;
     for line in lines {
         if text.len() > BYTES {
             break;

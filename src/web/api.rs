@@ -20,7 +20,7 @@ use serde_json::{Value, json};
 use super::feed::{Feed, Feeds};
 use super::update::{Detail, Told, Update};
 use super::{Refusal, report};
-use crate::face::{Options, Order, Places, Task};
+use crate::frontend::{Options, Order, Places, Task};
 
 /// How often a stream looks at a journal, and at the list of sessions.
 const SESSION_POLL: Duration = Duration::from_millis(20);
@@ -117,7 +117,8 @@ async fn show(State(api): State<Api>, Path(id): Path<String>) -> Answer<Update> 
 }
 
 async fn follow(State(api): State<Api>, Path(id): Path<String>) -> Result<impl IntoResponse, Refusal> {
-    let (feed, mut told) = (api.feed(&id)?, Told::default());
+    let feed = api.feed(&id)?;
+    let mut told = Told::default();
     Ok(stream(SESSION_POLL, move || feed.look(|view| told.news(view))))
 }
 
@@ -190,7 +191,8 @@ impl Start {
 }
 
 async fn start(State(api): State<Api>, body: Body<Start>) -> Answer {
-    let (Json(start), places) = (body?, api.places.clone());
+    let Json(start) = body?;
+    let places = api.places.clone();
     let order = blocking(move || start.order(&places)).await?;
     Ok(Json(json!({"session": order.detach(&api.places).await?})))
 }
@@ -222,7 +224,8 @@ struct Resume {
 
 async fn resume(State(api): State<Api>, Path(id): Path<String>, body: Body<Resume>) -> Answer {
     let Json(Resume { message, limits, model }) = body?;
-    let (session, feed) = (api.session(&id)?, api.feed(&id)?);
+    let session = api.session(&id)?;
+    let feed = api.feed(&id)?;
     // A client hears of a run's end a moment before its process lets go of the session.
     if blocking(move || feed.look(|view| view.outcome.is_some())).await? {
         let _ = tokio::time::timeout(LETTING_GO, session.stopped()).await;

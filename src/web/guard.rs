@@ -57,7 +57,8 @@ fn make_key(home: &Path, path: &Path) -> std::io::Result<()> {
         return Ok(());
     }
     DirBuilder::new().mode(0o700).recursive(true).create(home)?;
-    let (mut file, mut key) = (tempfile::NamedTempFile::new_in(home)?, [0; KEY_BYTES]);
+    let mut file = tempfile::NamedTempFile::new_in(home)?;
+    let mut key = [0; KEY_BYTES];
     getrandom::fill(&mut key).map_err(|error| std::io::Error::other(error.to_string()))?;
     file.write_all(&key).and_then(|()| file.as_file().sync_data())?;
     file.persist_noclobber(path).map(drop).or_else(|lost| if path.exists() { Ok(()) } else { Err(lost.error) })

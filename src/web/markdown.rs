@@ -82,8 +82,8 @@ fn criteria(view: &View) -> impl Iterator<Item = String> {
 }
 
 fn changes(diff: &Diff) -> String {
-    let files =
-        crate::face::count_lines(&diff.text).map(|it| format!("- {} +{} −{}\n", span(&it.path), it.added, it.removed));
+    let files = crate::frontend::count_lines(&diff.text)
+        .map(|it| format!("- {} +{} −{}\n", span(&it.path), it.added, it.removed));
     within(LIST_ROOM, files) + if diff.cut { "\nThe diff is too long to count in full; see `nac diff`." } else { "" }
 }
 
@@ -121,7 +121,8 @@ fn line(work: &Work, batch: &Batch) -> String {
 
 /// As many of `items` as fit in `room` bytes, and how many more there are.
 fn within(room: usize, items: impl Iterator<Item = String>) -> String {
-    let (mut text, mut left_out) = (String::new(), 0);
+    let mut text = String::new();
+    let mut left_out = 0;
     for item in items {
         if left_out == 0 && text.len() + item.len() <= room {
             text += &item;

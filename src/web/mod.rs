@@ -16,7 +16,7 @@ pub use guard::Token;
 use refusal::Refusal;
 pub use report::Report;
 
-use crate::face::Places;
+use crate::frontend::Places;
 
 /// The page, its API and the routes in `others`, all behind one guard.
 pub fn router(places: &Places, token: Token, others: Router) -> Router {

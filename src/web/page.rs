@@ -66,7 +66,8 @@ pub fn live() -> impl IntoResponse {
 /// The page with `data`, which is JSON, in the place of a server.
 pub fn report(data: &str) -> String {
     // With no `<` in it, nothing can end its element.
-    let (policy, data) = (policy(), data.replace('<', "\\u003c"));
+    let policy = policy();
+    let data = data.replace('<', "\\u003c");
     document(&format!(
         "<meta http-equiv=\"Content-Security-Policy\" content=\"{policy}\">\n\
          <script type=\"application/json\" id=\"report\">{data}</script>"

@@ -6,7 +6,8 @@ use pulldown_cmark::{CodeBlockKind, Event, HeadingLevel, Options, Parser, Tag, T
 /// The only HTML that the page takes as markup. Everything else reaches it as text.
 pub fn html(markdown: &str) -> String {
     let markdown = inert(markdown);
-    let (mut events, mut addresses) = (vec![], vec![]);
+    let mut events = vec![];
+    let mut addresses = vec![];
     let options = Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TASKLISTS;
     for event in Parser::new_ext(&markdown, options) {
         events.push(match event {

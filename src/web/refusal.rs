@@ -5,7 +5,7 @@ use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use nac::session;
 
-use crate::face::Failure;
+use crate::frontend::Failure;
 
 pub struct Refusal {
     status: StatusCode,

@@ -30,12 +30,14 @@ impl Workspace {
         if !self.activity().is_quiet() {
             return Ok(());
         }
-        let (crash, kept) = (self.0.marker.crash(), self.kept_lived(recorder));
+        let crash = self.0.marker.crash();
+        let kept = self.kept_lived(recorder);
         if crash.is_none() && kept.is_none() {
             return Ok(());
         }
         let protect = recorder.history.protection.clone();
-        let (protected, batch) = (protect.patterns(), recorder.history.last_batch());
+        let protected = protect.patterns();
+        let batch = recorder.history.last_batch();
         let by = |seen: &Seen| {
             let predates = |ago: Duration| seen.age.is_none_or(|age| age >= ago);
             match &crash {

@@ -132,7 +132,8 @@ impl Marker {
         let pulsed = fs::metadata(&self.0).and_then(|marker| marker.modified()).ok()?;
         let text = fs::read_to_string(&self.0).unwrap_or_default();
         let (batch, since) = text.split_once(' ').unwrap_or((&text, ""));
-        let (batch, since) = (batch.parse().unwrap_or_default(), serde_json::from_str(since).ok());
+        let batch = batch.parse().unwrap_or_default();
+        let since = serde_json::from_str(since).ok();
         Some(Crash { batch, since, ago: (pulsed + AFTERLIFE).elapsed().unwrap_or_default() })
     }
 }

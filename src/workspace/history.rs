@@ -84,7 +84,8 @@ pub(super) struct History {
 impl History {
     pub fn push(&mut self, checkpoint: Checkpoint) {
         if checkpoint.protect != self.protection {
-            (self.protected, self.protection) = (checkpoint.protect.patterns(), checkpoint.protect.clone());
+            self.protected = checkpoint.protect.patterns();
+            self.protection = checkpoint.protect.clone();
             self.owed.retain(|name, _| self.protected.cover(&name.path()));
         }
         for Edit { name, before, after } in &checkpoint.edits {

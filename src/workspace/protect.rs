@@ -82,7 +82,9 @@ impl Workspace {
                 let cure = if change == Change::Added { "removed" } else { "put back" };
                 let saved = outcome.saved.as_ref().filter(|_| change != Change::Deleted);
                 let saved = saved.map(|folder| format!(" The job's versions are saved in {}.", folder.display()));
-                let (change, names, saved) = (change.as_str(), text::list(&names, NAMED), saved.unwrap_or_default());
+                let change = change.as_str();
+                let names = text::list(&names, NAMED);
+                let saved = saved.unwrap_or_default();
                 restored
                     .put_back
                     .push(format!("A command {change} protected paths, which nac {cure}: {names}.{saved}"));

@@ -73,7 +73,8 @@ impl Recorder {
             self.executor = self.executor.launcher().executor("checkpoints", None);
         }
         self.history = self.store.history().await?;
-        (self.in_step, self.primed) = (true, false);
+        self.in_step = true;
+        self.primed = false;
         Ok(())
     }
 
@@ -95,7 +96,9 @@ impl Recorder {
         scanned.files.retain(|seen| head.get(&seen.name) != seen.version.as_ref() || is_stricter(seen));
         self.since.get_or_insert(scanned.began);
         self.ignored.extend(scanned.files.iter().filter(|seen| seen.ignored).map(|seen| seen.name.clone()));
-        (self.left_out, self.linked, self.primed) = (scanned.left_out, scanned.linked, true);
+        self.left_out = scanned.left_out;
+        self.linked = scanned.linked;
+        self.primed = true;
         Ok(scanned.files)
     }
 
@@ -110,7 +113,9 @@ impl Recorder {
             let mut import = self.store.import()?;
             // Deletions sort first, so that a folder is gone before a file takes its name, and the reverse.
             let mut groups: BTreeMap<(bool, Author), Vec<Edit>> = BTreeMap::new();
-            let (mut older, mut veiled, mut withheld) = (BTreeSet::new(), BTreeSet::new(), BTreeMap::new());
+            let mut older = BTreeSet::new();
+            let mut veiled = BTreeSet::new();
+            let mut withheld = BTreeMap::new();
             for seen in self.fetch(files, &mut import).await? {
                 let author = if is_reclassed(&seen.name) { Author::User } else { by(&seen) };
                 let before = self.history.head.get(&seen.name).cloned();

@@ -195,7 +195,8 @@ fn parse_log(log: &[u8]) -> Option<Vec<Checkpoint>> {
         let field = field.to_str().ok()?.trim();
         if let Some(raw) = field.strip_prefix(':') {
             let [old_mode, new_mode, old, new, _] = raw.split(' ').collect::<Vec<_>>()[..] else { return None };
-            let (before, after) = (version(old_mode, old), version(new_mode, new));
+            let before = version(old_mode, old);
+            let after = version(new_mode, new);
             checkpoints.last_mut()?.edits.push(Edit { name: Name::new(fields.next()?), before, after });
         } else if !field.is_empty() {
             checkpoints.push(serde_json::from_str(field).ok()?);

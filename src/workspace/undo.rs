@@ -54,7 +54,8 @@ impl Workspace {
         let now = changes.keys().filter_map(|name| history.head.get(name));
         let mut blobs = recorder.store.blobs(versions(&changes).chain(now).collect::<Vec<_>>()).await?;
 
-        let (mut plan, mut undone) = (Plan::new(), Undone::default());
+        let mut plan = Plan::new();
+        let mut undone = Undone::default();
         for (name, edits) in &changes {
             let now = history.head.get(name).cloned();
             match edits.iter().rev().try_fold(now.clone(), |version, edit| revert(edit, version, &mut blobs)) {
@@ -133,7 +134,9 @@ pub(super) fn revert(edit: &Edit, now: Option<Version>, blobs: &mut Blobs) -> Op
     if now == edit.after || now == edit.before {
         return Some(edit.before.clone());
     }
-    let (before, after, now) = (edit.before.as_ref()?, edit.after.as_ref()?, &now?);
+    let before = edit.before.as_ref()?;
+    let after = edit.after.as_ref()?;
+    let now = &now?;
     if [before, after, now].iter().any(|version| matches!(version.kind, Kind::Link | Kind::Unkept)) {
         return None;
     }

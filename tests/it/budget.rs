@@ -75,7 +75,8 @@ fn sixty_four_workers_never_pass_a_token_limit_even_across_kills() {
     let project = Project::served("objective: Go.\nlimits: {parallel: 64, tokens: 3000000}", &mock);
     let mut command = "job job.yaml";
     for more in [10, 30] {
-        let (before, running) = (mock.log().requests.len(), project.spawn(command));
+        let before = mock.log().requests.len();
+        let running = project.spawn(command);
         eventually("calls", || {
             mock.log().requests.len() > before + more || running.so_far().stderr.contains("Continue with")
         });

@@ -58,7 +58,8 @@ impl Check for Stamp {
 
 #[tokio::test]
 async fn a_job_built_in_code_uses_rust_plugins() {
-    let (project, mock) = (Project::new(), worker(&[("shell", json!({"command": "true"})), ("stamp", json!({}))]));
+    let project = Project::new();
+    let mock = worker(&[("shell", json!({"command": "true"})), ("stamp", json!({}))]);
     let runtime = builder(&project, &mock).tool(stamp()).hook(stamp()).check("stamped", stamp()).build().unwrap();
     let acceptance = vec![Criterion::check("stamped"), Criterion::command("test -e stamp")];
     let run = runtime.start(Job { acceptance, ..Job::new("Stamp.") }).await.unwrap();
@@ -110,7 +111,8 @@ async fn many_runs_share_a_process_and_one_can_be_cancelled_alone() {
 
 #[tokio::test]
 async fn a_runs_mcp_servers_are_gone_by_its_outcome() {
-    let (project, mock) = (Project::new().file("server.sh", include_str!("../fixtures/mcp_server.sh")), worker(&[]));
+    let project = Project::new().file("server.sh", include_str!("../fixtures/mcp_server.sh"));
+    let mock = worker(&[]);
     let runtime = builder(&project, &mock).build().unwrap();
     let job = runtime.loader().load_text("objective: Work.\nmcp: {s: {command: sh, args: [server.sh]}}", &[]).unwrap();
     let run = runtime.start(job).await.unwrap();
@@ -120,7 +122,8 @@ async fn a_runs_mcp_servers_are_gone_by_its_outcome() {
 
 #[tokio::test]
 async fn a_program_that_cannot_be_its_own_executor_is_told_its_choices() {
-    let (project, mock) = (Project::new(), worker(&[("shell", json!({"command": "echo [$CARGO_PKG_NAME]"}))]));
+    let project = Project::new();
+    let mock = worker(&[("shell", json!({"command": "echo [$CARGO_PKG_NAME]"}))]);
     let start = async |program| builder(&project, &mock).executor(program).build()?.start(Job::new("Look.")).await;
     let refusal = start(Program::Itself).await.err().unwrap().to_string();
     has(&refusal, "nac::executor::enter()");

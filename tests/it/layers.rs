@@ -7,7 +7,7 @@ use crate::support::CHECKOUT;
 /// From the bottom up. A module may use only those that come before it.
 const LIBRARY: &str = "text secrets bundled problem disk yaml template net message model thread outcome \
     job executor providers session plugin workspace context tools engine script runtime";
-const BINARY: &str = "face mcp web cli";
+const BINARY: &str = "frontend mcp web cli";
 
 /// Crates that only these modules may know.
 const CONTAINED: [(&str, &[&str]); 5] = [
@@ -15,7 +15,7 @@ const CONTAINED: [(&str, &[&str]); 5] = [
     ("sled", &["session"]),
     ("landlock", &["executor"]),
     ("petgraph", &["engine"]),
-    ("anyhow", &["face", "mcp", "web", "cli"]),
+    ("anyhow", &["frontend", "mcp", "web", "cli"]),
 ];
 
 /// The top module, path and code of each source file.
@@ -68,7 +68,7 @@ fn the_library_neither_prints_nor_reads_the_environment() {
         regex::Regex::new(r"\be?print(ln)?!|process::exit|env::(var|current_dir|home_dir|temp_dir)").unwrap();
     // The executor's side is a program of its own.
     let is_library = |module: &str, path: &str| {
-        !BINARY.split(' ').any(|face| face == module) && !path.starts_with("executor/server")
+        !BINARY.split(' ').any(|frontend| frontend == module) && !path.starts_with("executor/server")
     };
     for (_, path, code) in sources().into_iter().filter(|(module, path, _)| is_library(module, path)) {
         assert_eq!(impolite.find(&code).map(|found| found.as_str()), None, "in src/{path}");

@@ -51,7 +51,9 @@ fn carries_a_full_job_through_each_fault(format: Format) {
         Reply { truncated: true, ..partial() }.into(),
         say("").into(),
     ]);
-    let (faults, requests, batches) = (Mutex::new(faults), AtomicUsize::new(0), AtomicUsize::new(0));
+    let faults = Mutex::new(faults);
+    let requests = AtomicUsize::new(0);
+    let batches = AtomicUsize::new(0);
     let mock = Mock::start(format, move |seen| {
         let due = requests.fetch_add(1, SeqCst) % 3 == 1 && !seen.asks_for_summary();
         match faults.lock().unwrap().pop_if(|_| due) {
@@ -156,7 +158,9 @@ fn nine_tenths_of_the_bytes_of_a_wide_job_repeat_an_earlier_prefix() {
         let notes = (0..20).flat_map(|n| (0..30).map(move |turn| format!("{n} {turn} {}\n", "note ".repeat(40))));
         project("objective: Go.", format, &mock).file("notes", &notes.collect::<String>()).run().exits(0);
 
-        let (requests, mut earlier, mut repeated) = (&mock.log().requests, BTreeSet::<&str>::new(), 0);
+        let requests = &mock.log().requests;
+        let mut earlier = BTreeSet::<&str>::new();
+        let mut repeated = 0;
         for raw in requests.iter().map(|seen| seen.raw.as_str()) {
             let neighbours = earlier.range(..raw).next_back().into_iter().chain(earlier.range(raw..).next());
             let shared = neighbours.map(|other| other.bytes().zip(raw.bytes()).take_while(|(a, b)| a == b).count());

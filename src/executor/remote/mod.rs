@@ -163,7 +163,8 @@ fn run_container(Container { image, engine, args }: &Container, launcher: &Launc
     command.args(["--log-driver=none", "--security-opt=label=disable", "--entrypoint=sh"]);
     if *engine == Engine::Docker {
         // Podman maps the container's root to the user. Under Docker, files would come to belong to root.
-        let (user, group) = (rustix::process::getuid().as_raw(), rustix::process::getgid().as_raw());
+        let user = rustix::process::getuid().as_raw();
+        let group = rustix::process::getgid().as_raw();
         command.args([format!("--user={user}:{group}"), "--env=HOME=/tmp".into()]);
     }
     let mut mount = |from: &Path, to: &Path, mode: &str| {

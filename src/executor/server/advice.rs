@@ -41,7 +41,8 @@ impl Place {
     pub fn obstacle(&self, real: &Path, writing: bool) -> Option<String> {
         let reach = self.reach.as_ref()?;
         let allow = |key: &str| format!("the user can allow it with `sandbox.{key}` in the job");
-        let (shown, folder) = (real.display(), real.ancestors().find(|it| it.exists()).unwrap_or(real));
+        let shown = real.display();
+        let folder = real.ancestors().find(|it| it.exists()).unwrap_or(real);
         let is_socket = real.metadata().is_ok_and(|it| it.file_type().is_socket());
         Some(match reach.at(real) {
             _ if is_socket && !reach.sockets.iter().any(|open| real.starts_with(open)) => {

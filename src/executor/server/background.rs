@@ -21,7 +21,7 @@ use rustix::process::{Pid, Signal};
 use super::place::Place;
 use super::run::{cannot_run, prepare, ready};
 use super::{Asked, Server, linux};
-use crate::executor::protocol::{MARGIN, OUTPUT, Seen, State, Watch};
+use crate::executor::protocol::{MARGIN, OUTPUT, ProcessState, Seen, Watch};
 use crate::executor::{Command, Error};
 
 /// Beside its output, a spool holds the exit status, once there is one; and a named pipe that is open for as long as
@@ -76,7 +76,8 @@ pub fn start(server: &Arc<Server>, command: &Command, pty: bool) -> Result<PathB
     let mut process = prepare(&server.place, command)?;
     let spool = server.place.scratch().map_err(failed)?.to_owned();
     let (report, started) = mpsc::channel();
-    let (keeping, folder) = (server.clone(), spool.clone());
+    let keeping = server.clone();
+    let folder = spool.clone();
     let keeper = thread::Builder::new().spawn(move || {
         let keeper = Keeper::start(&keeping, &folder, process.env("PYTHONUNBUFFERED", "1"), pty);
         drop(process);
@@ -114,7 +115,8 @@ impl Keeper {
                 server.family.start(|| on_terminal.env("TERM", "dumb").spawn(device).map_err(io::Error::other))?;
             (child, terminal.as_fd().try_clone_to_owned()?, terminal.into())
         } else {
-            let ((stdin, input), (output, stdout)) = (io::pipe()?, io::pipe()?);
+            let (stdin, input) = io::pipe()?;
+            let (output, stdout) = io::pipe()?;
             process.stdin(stdin).stderr(stdout.try_clone()?).stdout(stdout);
             (server.family.start(|| process.spawn())?, input.into(), output.into())
         };
@@ -127,7 +129,8 @@ impl Keeper {
 
     /// Records the output until the program ends or is stopped, and then its exit status.
     fn keep(mut self, server: &Server, spool: &Path) -> io::Result<()> {
-        let (exit, leader) = (linux::exit_notice(&self.child)?, Pid::from_child(&self.child));
+        let exit = linux::exit_notice(&self.child)?;
+        let leader = Pid::from_child(&self.child);
         let mut buffer = vec![0; 64 << 10];
         let mut stopping: Option<Instant> = None;
         while let Some(patience) = stopping.map_or(Some(Duration::MAX), |since| GRACE.checked_sub(since.elapsed())) {
@@ -165,20 +168,20 @@ impl Keeper {
 }
 
 /// How the program of `spool` is doing.
-pub fn state(spool: &Path) -> State {
+pub fn state(spool: &Path) -> ProcessState {
     if open(spool, STOP, OFlags::WRONLY).is_ok() {
-        return State::Running;
+        return ProcessState::Running;
     }
     let mut status = String::new();
     let read = open(spool, STATUS, OFlags::RDONLY).and_then(|file| file.take(16).read_to_string(&mut status));
-    read.ok().and_then(|_| status.parse().ok()).map_or(State::Gone, State::Exited)
+    read.ok().and_then(|_| status.parse().ok()).map_or(ProcessState::Gone, ProcessState::Exited)
 }
 
 /// Asks the program to stop, and waits until nothing is left of it.
 pub fn stop(spool: &Path) -> Result<(), Error> {
     let _ = open(spool, STOP, OFlags::WRONLY).and_then(|mut pipe| pipe.write_all(b"\n"));
     let began = Instant::now();
-    while state(spool) == State::Running {
+    while state(spool) == ProcessState::Running {
         if began.elapsed() > 3 * GRACE {
             return Err(Error::Failed("the process was killed, but has not ended yet".into()));
         }
@@ -204,12 +207,16 @@ pub fn watch(place: &Place, watch: &Watch, asked: &Asked) -> Result<(Seen, Vec<u
         log.as_ref().and_then(|log| log.read_exact_at(&mut bytes, from).ok()).map_or(Vec::new(), |()| bytes)
     };
     let began = Instant::now();
-    let (mut end, mut grew, mut searched, mut matched) = (watch.from, None, watch.from, false);
+    let mut end = watch.from;
+    let mut grew = None;
+    let mut searched = watch.from;
+    let mut matched = false;
     let state = loop {
         let state = state(&watch.spool);
         let length = log.as_ref().and_then(|log| log.metadata().ok()).map_or(0, |it| it.len());
         if length > end {
-            (end, grew) = (length, Some(Instant::now()));
+            end = length;
+            grew = Some(Instant::now());
             if let Some(pattern) = &pattern {
                 let from = searched.max(end.saturating_sub(KEPT));
                 let fresh = read(from, end);
@@ -222,13 +229,13 @@ pub fn watch(place: &Place, watch: &Watch, asked: &Asked) -> Result<(Seen, Vec<u
         let quiet = watch.until_quiet && grew.is_some_and(|since| since.elapsed() >= QUIET);
         let left = watch.timeout.saturating_sub(began.elapsed());
         let pause = (began.elapsed() / 8).clamp(Duration::from_millis(2), Duration::from_millis(250)).min(left);
-        if state != State::Running || matched || quiet || left.is_zero() || asked.is_cancelled(pause) {
+        if state != ProcessState::Running || matched || quiet || left.is_zero() || asked.is_cancelled(pause) {
             break state;
         }
     };
     let from = watch.from.max(end.saturating_sub((watch.keep + MARGIN) as u64));
     let output = read(from, end);
-    let advice = place.advice(&output, matches!(state, State::Exited(1..)));
+    let advice = place.advice(&output, matches!(state, ProcessState::Exited(1..)));
     Ok((Seen { state, matched, end, cut: from > watch.from, advice }, output))
 }
 

@@ -74,7 +74,8 @@ impl<'a> Capture<'a> {
     fn begin_log(&mut self, place: &Place) -> io::Result<(PathBuf, File)> {
         use std::sync::atomic::{AtomicUsize, Ordering};
         static COUNT: AtomicUsize = AtomicUsize::new(1);
-        let (folder, number) = (place.scratch()?, COUNT.fetch_add(1, Ordering::Relaxed));
+        let folder = place.scratch()?;
+        let number = COUNT.fetch_add(1, Ordering::Relaxed);
         let path = |number: usize| folder.join(format!("output-{number}.log"));
         let _ = std::fs::remove_file(path(number.saturating_sub(LOGS)));
         let mut file = File::create_new(path(number))?;
@@ -101,7 +102,8 @@ impl<'a> Capture<'a> {
 
 /// The length of a full log without its last line, if that is short.
 fn whole_lines(log: &File) -> io::Result<u64> {
-    let (mut end, from) = ([0; MARGIN], LOG_HEAD - MARGIN as u64);
+    let mut end = [0; MARGIN];
+    let from = LOG_HEAD - MARGIN as u64;
     std::os::unix::fs::FileExt::read_exact_at(log, &mut end, from)?;
     Ok(memchr::memrchr(b'\n', &end).map_or(LOG_HEAD, |last| from + last as u64 + 1))
 }

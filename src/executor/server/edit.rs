@@ -17,7 +17,8 @@ pub fn apply(content: &[u8], edits: &[Edit]) -> Result<(Vec<u8>, Vec<usize>), St
     if edits.is_empty() {
         return Err("`edits` is empty".into());
     }
-    let (mut content, mut lines) = (content.to_vec(), Vec::new());
+    let mut content = content.to_vec();
+    let mut lines = Vec::new();
     for (index, edit) in edits.iter().enumerate() {
         let numbered = |why| if edits.len() > 1 { format!("in edit {}, {why}", index + 1) } else { why };
         content = replace(&content, edit, &mut lines).map_err(numbered)?;
@@ -28,7 +29,8 @@ pub fn apply(content: &[u8], edits: &[Edit]) -> Result<(Vec<u8>, Vec<usize>), St
 fn replace(content: &[u8], edit: &Edit, lines: &mut Vec<usize>) -> Result<Vec<u8>, String> {
     // Models write LF whatever the file has, so matching sees every line end as that.
     let plain = content.replace("\r\n", "\n");
-    let (old, new) = (edit.old.replace("\r\n", "\n"), edit.new.replace("\r\n", "\n"));
+    let old = edit.old.replace("\r\n", "\n");
+    let new = edit.new.replace("\r\n", "\n");
     let found = find(&plain, &old, edit.all)?;
     let ends: Vec<usize> = memchr::memchr_iter(b'\n', &plain).collect();
     let real_ends: Vec<usize> = memchr::memchr_iter(b'\n', content).collect();
@@ -36,13 +38,15 @@ fn replace(content: &[u8], edit: &Edit, lines: &mut Vec<usize>) -> Result<Vec<u8
     let real = |at: usize| line_of(at).checked_sub(1).map_or(at, |above| at - ends[above] + real_ends[above]);
 
     // What both texts begin and end with stays as it is, whichever line ends it has.
-    let (old, new) = (old.as_bytes(), new.as_bytes());
+    let old = old.as_bytes();
+    let new = new.as_bytes();
     let same_start = old.iter().zip(new).take_while(|(old, new)| old == new).count();
     let ends_alike = old[same_start..].iter().rev().zip(new[same_start..].iter().rev());
     let same_end = ends_alike.take_while(|(old, new)| old == new).count();
     let inserted = &new[same_start..new.len() - same_end];
 
-    let (mut result, mut copied) = (Vec::with_capacity(content.len()), 0);
+    let mut result = Vec::with_capacity(content.len());
+    let mut copied = 0;
     for Range { start, end } in found {
         let line = line_of(start + same_start);
         let nearest_end = real_ends.get(line).or(real_ends.last());

@@ -232,8 +232,13 @@ fn picture(start: &[u8]) -> Option<&'static str> {
 
 /// Goes through the whole file in bounded memory, to count its lines and digest it as well.
 fn paginate(mut reader: impl BufRead, first: u64, most: u64, bytes: usize) -> io::Result<(Page, Vec<u8>, u64)> {
-    let (mut hasher, mut text, mut piece) = (DefaultHasher::new(), Vec::new(), Vec::new());
-    let (mut total, mut lines, mut cut, mut at_start) = (0, 0, false, true);
+    let mut hasher = DefaultHasher::new();
+    let mut text = Vec::new();
+    let mut piece = Vec::new();
+    let mut total = 0;
+    let mut lines = 0;
+    let mut cut = false;
+    let mut at_start = true;
     let longest = bytes + MARGIN;
     while (&mut reader).take(longest as u64).read_until(b'\n', &mut piece)? > 0 {
         hasher.write(&piece);

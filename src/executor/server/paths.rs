@@ -16,7 +16,9 @@ pub struct Resolved {
 }
 
 pub fn resolve(path: &Path) -> Resolved {
-    let (mut real, mut links, mut rest) = (PathBuf::new(), Vec::new(), path.to_owned());
+    let mut real = PathBuf::new();
+    let mut links = Vec::new();
+    let mut rest = path.to_owned();
     loop {
         let mut parts = rest.components();
         let Some(part) = parts.next() else { return Resolved { real, links } };

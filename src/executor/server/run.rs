@@ -44,7 +44,8 @@ pub fn run(server: &Server, command: &Command, asked: Asked) -> Result<(Exit, Ve
     let code = server.family.wait(&mut child).map_err(failed)?;
     let code = exited.map_err(failed)?.then_some(code);
 
-    let (mut body, mut errors_from) = (Vec::new(), 0);
+    let mut body = Vec::new();
+    let mut errors_from = 0;
     let finish = |tap: Tap| {
         errors_from = body.len();
         tap.finish().finish(&mut body)
@@ -176,7 +177,8 @@ fn follow(
 ) -> io::Result<bool> {
     let exit = linux::exit_notice(child)?;
     let began = Instant::now();
-    let (mut told_at, mut told) = (began, vec![0; taps.len()]);
+    let mut told_at = began;
+    let mut told = vec![0; taps.len()];
     loop {
         let Some(left) = timeout.unwrap_or(Duration::MAX).checked_sub(began.elapsed()) else { return Ok(false) };
         let news = taps.iter().zip(&told).position(|(tap, told)| tap.capture.total > *told);
@@ -187,7 +189,8 @@ fn follow(
                 let capture = &taps[index].capture;
                 let tail = capture.last(PROGRESS.1 + MARGIN);
                 server.reply(asked.id, Ok((Reply::Progress { cut: capture.total > tail.len() as u64 }, tail)));
-                (told_at, told[index]) = (Instant::now(), capture.total);
+                told_at = Instant::now();
+                told[index] = capture.total;
             }
         }
         let pipes = taps.iter().filter_map(|tap| Some(tap.pipe.as_ref()?.as_fd()));

@@ -57,7 +57,8 @@ pub fn is_cache(folder: &Path) -> bool {
 }
 
 fn read(folder: &Path, file: &str) -> Gitignore {
-    let (mut rules, file) = (GitignoreBuilder::new(folder), folder.join(file));
+    let mut rules = GitignoreBuilder::new(folder);
+    let file = folder.join(file);
     if file.is_file() {
         // As in git, a line that makes no sense is passed over.
         rules.add(file);

@@ -11,7 +11,8 @@ pub(super) fn linked(root: &Path, stated: &[String], mut links: Vec<PathBuf>) ->
     let mut found = BTreeSet::new();
     loop {
         let protection = Protection { stated: stated.into(), linked: found.iter().cloned().collect() };
-        let (patterns, count) = (protection.patterns(), found.len());
+        let patterns = protection.patterns();
+        let count = found.len();
         links.retain(|link| {
             let endings = patterns.through(link);
             if !endings.is_empty() {

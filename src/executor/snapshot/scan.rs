@@ -101,7 +101,8 @@ impl Scanner {
             self.veiled.clear();
         }
         if protect != self.protection {
-            (self.protected, self.protection) = (protect.patterns(), protect);
+            self.protected = protect.patterns();
+            self.protection = protect;
             self.known.values_mut().for_each(|known| known.stamp = None);
         }
         let is_first = self.rules.is_none();
@@ -141,7 +142,8 @@ impl Scanner {
         for name in named.into_iter().filter(|name| !self.known.contains_key(name)) {
             let is_astray = name.path().iter().any(|part| part.eq_ignore_ascii_case(".git"))
                 || name.folders().any(|folder| self.root.join(folder.path()).is_symlink());
-            let (last, found) = (self.veiled.remove(&name), fs::symlink_metadata(self.root.join(name.path())));
+            let last = self.veiled.remove(&name);
+            let found = fs::symlink_metadata(self.root.join(name.path()));
             let Some(metadata) = found.ok().filter(|it| !is_astray && (it.is_file() || it.is_symlink())) else {
                 missing.push(name);
                 continue;
@@ -160,7 +162,8 @@ impl Scanner {
         stale.sort_by_key(|(protected, (_, metadata))| (!protected, metadata.len()));
         let mut total = 0;
         let see = |(protected, (name, metadata)): (bool, (Name, Metadata))| {
-            let (path, size) = (self.root.join(name.path()), metadata.len());
+            let path = self.root.join(name.path());
+            let size = metadata.len();
             total += if size <= LARGEST { size } else { 0 };
             let content = (total <= MOST_BYTES).then(|| files::read(&path)).flatten();
             let version = content.map(|(kind, content)| Version::of(kind, &content));

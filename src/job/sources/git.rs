@@ -54,7 +54,8 @@ impl<'a> Fetched<'a> {
             id.map(|id| String::from_utf8_lossy(&id).trim().to_owned())
                 .map_err(|_| Problem::new(format!("it has no commit `{reference}`")))
         };
-        (fetched.commit, fetched.tree) = (id("commit")?, id("tree")?);
+        fetched.commit = id("commit")?;
+        fetched.tree = id("tree")?;
         Ok(fetched)
     }
 
@@ -68,7 +69,8 @@ impl<'a> Fetched<'a> {
         }
         let ids: String = blobs.iter().map(|blob| format!("{}\n", blob.id)).collect();
         let contents = self.git(&["cat-file", "--batch=-"], &ids)?;
-        let (staging, mut rest) = (self.scratch.path().join("files"), contents.as_slice());
+        let staging = self.scratch.path().join("files");
+        let mut rest = contents.as_slice();
         fs::create_dir(&staging).map_err(failed)?;
         for blob in blobs {
             // Each comes as a line with the dash asked for above, its bytes, and a line end.

@@ -56,7 +56,9 @@ impl Review {
 }
 
 fn describe(loader: &Loader, root: &Path) -> String {
-    let (mut files, mut shown, mut lines) = (Files::default(), HashSet::new(), Vec::new());
+    let mut files = Files::default();
+    let mut shown = HashSet::new();
+    let mut lines = Vec::new();
     let folder = template_folder(root);
     for name in templates_in(&folder) {
         let Some(path) = template_in(&mut files, &folder, &name) else { continue };
@@ -129,7 +131,8 @@ fn requests(layer: &Layer, is_command: impl Fn(&str) -> bool) -> Vec<String> {
 
 /// A unified diff from the files at `old` to those at `new`.
 pub(super) fn diff(old: Option<&Path>, new: &Path) -> String {
-    let (old, new) = (old.map(contents).unwrap_or_default(), contents(new));
+    let old = old.map(contents).unwrap_or_default();
+    let new = contents(new);
     let paths: BTreeSet<_> = old.keys().chain(new.keys()).collect();
     let changed = paths.into_iter().filter(|path| old.get(*path) != new.get(*path)).map(|path| {
         let [before, after] = [&old, &new].map(|files| str::from_utf8(files.get(path).map_or(&[], Vec::as_slice)));

@@ -93,8 +93,9 @@ impl Listing {
             Some(Tier { above: above.parse().ok()?, prices: Prices { input, output, cache_read, cache_write } })
         };
         let mut fields = line.split('\t');
-        let (name, window, base) =
-            (fields.next()?.to_owned(), fields.next()?.parse().ok(), tier(fields.next()?)?.prices);
+        let name = fields.next()?.to_owned();
+        let window = fields.next()?.parse().ok();
+        let base = tier(fields.next()?)?.prices;
         let tariff = Tariff { base, tiers: fields.map(tier).collect::<Option<_>>()? };
         Some(Self { name, window, max_output: None, tariff: Some(tariff) })
     }

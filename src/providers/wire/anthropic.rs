@@ -206,7 +206,9 @@ impl SoFar {
 
 impl Decoder for Events<'_> {
     fn feed(&mut self, event: Value) -> Progress {
-        let (so_far, index, delta) = (&mut self.so_far, count(&event["index"]), &event["delta"]);
+        let so_far = &mut self.so_far;
+        let index = count(&event["index"]);
+        let delta = &event["delta"];
         match string(&event["type"]) {
             "message_start" => {
                 so_far.count(&event["message"]["usage"]);
@@ -242,7 +244,9 @@ impl Decoder for Events<'_> {
 
     fn finish(&mut self, ids: &mut Ids) -> Response {
         let SoFar { blocks, usage, stop } = std::mem::take(&mut self.so_far);
-        let (mut reply, mut content, mut thought) = (Reply::default(), Vec::new(), false);
+        let mut reply = Reply::default();
+        let mut content = Vec::new();
+        let mut thought = false;
         for mut block in blocks.into_values() {
             let streamed = block.shift_remove("partial_json").filter(|json| json != "");
             let mut block = Value::Object(block);

@@ -197,7 +197,9 @@ struct PartialCall {
 
 impl SoFar {
     fn add_call(&mut self, delta: &Value) {
-        let (index, id, name) = (delta["index"].as_u64(), string(&delta["id"]), string(&delta["function"]["name"]));
+        let index = delta["index"].as_u64();
+        let id = string(&delta["id"]);
+        let name = string(&delta["function"]["name"]);
         let more = match &delta["function"]["arguments"] {
             object @ Value::Object(_) => Cow::Owned(object.to_string()),
             other => string(other).into(),
@@ -256,7 +258,8 @@ impl Decoder for Chunks<'_> {
         for key in ["reasoning_content", "reasoning"] {
             moved |= append(&mut so_far.reasoning, key, &delta[key]);
         }
-        let (calls, details) = (list(&delta["tool_calls"]), list(&delta["reasoning_details"]));
+        let calls = list(&delta["tool_calls"]);
+        let details = list(&delta["reasoning_details"]);
         calls.iter().for_each(|call| so_far.add_call(call));
         details.iter().filter_map(Value::as_object).for_each(|detail| so_far.add_detail(detail));
         if let Some(usage) = [&event["usage"], &choice["usage"]].into_iter().find(|usage| usage.is_object()) {
@@ -292,7 +295,8 @@ impl Decoder for Chunks<'_> {
         let raw = (!blocks.is_empty()).then(|| self.dialect.raw(blocks.into()));
         let calls = calls.iter().map(|call| ids.call(&call.id, &call.name, &call.arguments)).collect();
 
-        let (prompt, cache) = (count(&usage["prompt_tokens"]), &usage["prompt_tokens_details"]);
+        let prompt = count(&usage["prompt_tokens"]);
+        let cache = &usage["prompt_tokens_details"];
         let read = [&cache["cached_tokens"], &usage["prompt_cache_hit_tokens"], &usage["cached_tokens"]].map(count);
         // Gemini counts thinking only in the total.
         let output = count(&usage["completion_tokens"]).max(count(&usage["total_tokens"]).saturating_sub(prompt));

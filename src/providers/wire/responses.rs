@@ -87,7 +87,8 @@ pub(super) fn open<'a>(dialect: &'a Dialect, request: &Request<'_>) -> (Vec<u8>,
         settings["reasoning"] = json!({"effort": effort});
     }
 
-    let (mut instructions, mut input) = (request.system, Vec::new());
+    let mut instructions = request.system;
+    let mut input = Vec::new();
     // These models cache only up to a breakpoint, and their own is at the very end, which no two workers share.
     if dialect.pays_for_cache_writes && !instructions.is_empty() {
         let text = std::mem::take(&mut instructions);

@@ -141,7 +141,8 @@ impl Watch {
 
     /// Puts the latest edit in force: in the live run, or else in a new one. After an error the old job stays.
     pub async fn apply(&mut self, Edit { job, .. }: Edit) -> Result<(), Error> {
-        let (runtime, job) = (self.inputs.runtime.clone(), *job);
+        let runtime = self.inputs.runtime.clone();
+        let job = *job;
         if self.inputs.watched.fresh {
             // A job that cannot start must not end the run that there is.
             runtime.validate(job.clone())?;
@@ -162,7 +163,8 @@ impl Watch {
         if has_programs(&self.job) {
             self.busy_until = SystemTime::now();
         }
-        (self.job, self.in_doubt) = (job, false);
+        self.job = job;
+        self.in_doubt = false;
         Ok(())
     }
 

@@ -134,7 +134,8 @@ impl Tool for McpTool {
 }
 
 fn output(result: CallToolResult) -> ToolOutput {
-    let (mut texts, mut images) = (vec![], vec![]);
+    let mut texts = vec![];
+    let mut images = vec![];
     for block in result.content {
         match block {
             ContentBlock::Text(block) => texts.push(block.text),

@@ -4,7 +4,8 @@ use crate::executor::Policy;
 
 /// `text` with each `${NAME}`, `${env:NAME}` and `${NAME:-default}` filled in.
 pub fn fill(text: &str, policy: &Policy) -> Result<String, String> {
-    let (mut filled, mut rest) = (String::new(), text);
+    let mut filled = String::new();
+    let mut rest = text;
     while let Some((before, after)) = rest.split_once("${") {
         let Some((inside, after)) = after.split_once('}') else { break };
         let inside = inside.strip_prefix("env:").filter(|name| !name.starts_with('-')).unwrap_or(inside);

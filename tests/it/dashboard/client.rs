@@ -56,7 +56,8 @@ impl Response {
     /// The body, which must have come with `status`.
     #[track_caller]
     pub fn json(self, status: u16) -> Value {
-        let (got, text) = (self.status, self.text());
+        let got = self.status;
+        let text = self.text();
         assert_eq!(got, status, "{text}");
         serde_json::from_str(&text).unwrap()
     }

@@ -56,7 +56,8 @@ fn the_page_has_a_strict_policy_and_sets_no_cookie() {
 #[test]
 fn each_port_has_its_own_token_which_survives_a_restart() {
     let project = Project::new();
-    let ((first, before), (_second, other)) = (serve(&project, "0"), serve(&project, "0"));
+    let (first, before) = serve(&project, "0");
+    let (_second, other) = serve(&project, "0");
     assert_ne!(before.token, other.token);
     let port = before.address.split_once(':').unwrap().1;
     project.nac(&format!("serve --port {port}")).exits(2).says("choose another with --port");

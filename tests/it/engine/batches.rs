@@ -56,7 +56,8 @@ fn a_dispatch_starts_when_its_own_sources_finish_and_the_orchestrator_waits_for_
 
 #[test]
 fn no_more_workers_run_at_once_than_the_limit_allows() {
-    let (now, most) = (Arc::new(AtomicUsize::new(0)), Arc::new(AtomicUsize::new(0)));
+    let now = Arc::new(AtomicUsize::new(0));
+    let most = Arc::new(AtomicUsize::new(0));
     let peak = most.clone();
     let mock = model(vec![(0..9).map(|n| thread(&format!("t{n}"), &[])).collect()], move |seen| {
         peak.fetch_max(now.fetch_add(1, SeqCst) + 1, SeqCst);

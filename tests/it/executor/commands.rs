@@ -32,7 +32,8 @@ async fn background_children_hold_up_nothing_and_end_with_the_worker() {
     let worker = site.worker();
     let text = worker.shell("sleep 1000 & echo $! > plain; (setsid sleep 1000 & echo $! > detached); echo hi").await;
     assert_eq!(text, "hi\n[exit status 0]");
-    let (plain, detached) = (site.process("plain").await, site.process("detached").await);
+    let plain = site.process("plain").await;
+    let detached = site.process("detached").await;
     assert!(alive(&plain) && alive(&detached));
     worker.host.executor().close().await;
     assert!(!alive(&plain) && !alive(&detached));
@@ -137,7 +138,8 @@ impl Observer for Diary {
 
 #[tokio::test]
 async fn the_observer_sees_every_effect_and_may_refuse_it() {
-    let (site, diary) = (Site::new(), Arc::new(Diary::default()));
+    let site = Site::new();
+    let diary = Arc::new(Diary::default());
     site.sh("ln -s real link");
     let executor = site.launcher().executor("test", Some(diary.clone()));
     executor.write("sub/../link", b"").await.unwrap();

@@ -84,7 +84,10 @@ async fn an_edit_of_any_span_with_any_line_ends_keeps_all_around_it() {
     let mut text = || (0..random.usize(..6)).map(|_| ["a", "é", "\n", "\r\n"][random.usize(..4)]).collect::<String>();
     let plain = |text: &str| text.replace("\r\n", "\n");
     for _ in 0..300 {
-        let (before, old, new, after) = (text(), format!("{}@{}", text(), text()), plain(&text()), text());
+        let before = text();
+        let old = format!("{}@{}", text(), text());
+        let new = plain(&text());
+        let after = text();
         site.put("file", format!("{before}{old}{after}"));
         worker.ok("edit", edit("file", &plain(&old), &new)).await;
         let result = site.get("file");

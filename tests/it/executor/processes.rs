@@ -1,6 +1,6 @@
 //! `process`: background programs that belong to the run.
 
-use nac::executor::State;
+use nac::executor::ProcessState;
 
 use super::*;
 
@@ -67,7 +67,7 @@ async fn a_kept_process_outlives_the_run_and_is_found_again() {
     site.processes.close().await;
     site.sh("echo meanwhile > go");
     let kept = Processes::kept(&record);
-    assert_eq!((&*kept[0].name, kept[0].state()), ("runs/1", Some(State::Running)));
+    assert_eq!((&*kept[0].name, kept[0].state()), ("runs/1", Some(ProcessState::Running)));
 
     site.processes = Processes::new(record.clone(), None);
     let wait = json!({"action": "wait", "name": "runs/1", "pattern": "meanwhile\n"});

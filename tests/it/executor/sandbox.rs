@@ -168,7 +168,8 @@ async fn unix_sockets_outside_the_workspace_are_closed_until_named() {
 #[tokio::test]
 async fn without_the_network_neither_tcp_nor_udp_gets_out() {
     let mut site = Site::new();
-    let (tcp, udp) = (TcpListener::bind("127.0.0.1:0").unwrap(), UdpSocket::bind("127.0.0.1:0").unwrap());
+    let tcp = TcpListener::bind("127.0.0.1:0").unwrap();
+    let udp = UdpSocket::bind("127.0.0.1:0").unwrap();
     for (protocol, address) in [("tcp", tcp.local_addr()), ("udp", udp.local_addr())] {
         let send = format!("echo hi > /dev/{protocol}/127.0.0.1/{}", address.unwrap().port());
         site.policy.sandbox.network = true;

@@ -51,7 +51,8 @@ fn check(kind: &str, sample: &str) -> Result<(), String> {
 
 #[test]
 fn every_yaml_sample_loads() {
-    let (mut checked, mut faults) = (0, Vec::new());
+    let mut checked = 0;
+    let mut faults = Vec::new();
     for page in pages() {
         for block in std::fs::read_to_string(&page).unwrap().split("```yaml").skip(1) {
             let (kind, rest) = block.split_once('\n').unwrap();

@@ -30,7 +30,9 @@ fn source() -> (Project, String) {
 
 #[test]
 fn two_clones_share_a_template_its_update_and_each_their_own_approval() {
-    let ((source, address), first, second) = (source(), Project::new(), Project::new());
+    let (source, address) = source();
+    let first = Project::new();
+    let second = Project::new();
     let added = first.nac(&format!("template add {address}@main")).exits(0).says("Not approved");
     added.says("runs: echo ran >> ran.txt").says("sandbox.env: TEAM_TOKEN").says("| nac.check('polite'");
     first.nac("verify greet").exits(2).says("not approved");
@@ -64,7 +66,8 @@ fn two_clones_share_a_template_its_update_and_each_their_own_approval() {
 
 #[test]
 fn a_source_that_is_out_of_reach_holds_up_only_its_own_templates() {
-    let ((source, address), project) = (source(), Project::new());
+    let (source, address) = source();
+    let project = Project::new();
     project.nac(&format!("template add {address}")).exits(0);
     drop(source);
     std::fs::remove_dir_all(project.home().join("sources")).unwrap();
@@ -75,7 +78,8 @@ fn a_source_that_is_out_of_reach_holds_up_only_its_own_templates() {
 
 #[test]
 fn a_tag_or_a_short_commit_can_be_pinned_and_a_false_lock_is_refused() {
-    let ((source, address), project) = (source(), Project::new());
+    let (source, address) = source();
+    let project = Project::new();
     let old = source.git("rev-parse HEAD");
     source.git("tag -a v1 -m one");
     source.write("more.md", "");
@@ -90,7 +94,8 @@ fn a_tag_or_a_short_commit_can_be_pinned_and_a_false_lock_is_refused() {
 
 #[test]
 fn an_address_is_never_an_option_or_a_stored_password() {
-    let ((_source, address), project) = (source(), Project::new());
+    let (_source, address) = source();
+    let project = Project::new();
     for bad in [
         "--upload-pack=touch ran",
         "ext::touch ran",
@@ -105,7 +110,8 @@ fn an_address_is_never_an_option_or_a_stored_password() {
 
 #[test]
 fn a_source_runs_no_hook_and_reaches_no_file_outside_itself() {
-    let ((source, address), project) = (source(), Project::new().file("secret.md", "private words"));
+    let (source, address) = source();
+    let project = Project::new().file("secret.md", "private words");
     let secret = project.path("secret.md");
     source.write("jobs/linked.yaml", "objective: a\nprompts: {worker: link.md}");
     source.write("jobs/direct.yaml", &format!("objective: a\nprompts: {{worker: {}}}", secret.display()));

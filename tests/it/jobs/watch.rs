@@ -19,8 +19,8 @@ struct Watching {
 
 impl Watching {
     fn start(project: &Project, more: &str) -> Self {
-        let ((reader, keys), mut command) =
-            (std::io::pipe().unwrap(), project.command(&format!("job job.yaml --watch {more}")));
+        let (reader, keys) = std::io::pipe().unwrap();
+        let mut command = project.command(&format!("job job.yaml --watch {more}"));
         command.stdin(reader);
         Self { nac: Running::start(command), keys }
     }

@@ -172,7 +172,8 @@ fn http_reaches_only_listed_hosts_and_follows_no_redirect() {
 
 #[test]
 fn the_webhook_plugin_posts_when_a_run_ends() {
-    let ((port, requests), mock) = (answering("200 OK"), worker(&[]));
+    let (port, requests) = answering("200 OK");
+    let mock = worker(&[]);
     let job = "objective: Work.\nscripts: [webhook]\nsandbox: {http: [127.0.0.1], env: [WEBHOOK_URL]}";
     let project =
         crate::support::Project::served(job, &mock).env("WEBHOOK_URL", format!("http://127.0.0.1:{port}/hook"));

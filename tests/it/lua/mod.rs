@@ -73,10 +73,12 @@ pub fn serve(
     answer: impl Fn(&str) -> Option<(&'static str, String)> + Send + 'static,
 ) -> (u16, mpsc::Receiver<String>) {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let (port, (seen, requests)) = (listener.local_addr().unwrap().port(), mpsc::channel());
+    let port = listener.local_addr().unwrap().port();
+    let (seen, requests) = mpsc::channel();
     std::thread::spawn(move || {
         for stream in listener.incoming() {
-            let (mut stream, mut request) = (BufReader::new(stream.unwrap()), String::new());
+            let mut stream = BufReader::new(stream.unwrap());
+            let mut request = String::new();
             while !request.ends_with("\r\n\r\n") && stream.read_line(&mut request).unwrap() > 0 {}
             let length = request.lines().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
             stream.by_ref().take(length.unwrap_or(0)).read_to_string(&mut request).unwrap();

@@ -163,7 +163,8 @@ fn the_users_templates_and_the_projects_policy_may_name_files_elsewhere() {
 fn work_stays_in_the_given_directories_and_under_their_policy() {
     let project = project().file(".nac/policy.yaml", "protect: [vendor]").file("vendor/.git/HEAD", "");
     symlink("../other", project.path("door")).unwrap();
-    let (mut client, other) = (connect(&project), project.outside("other"));
+    let mut client = connect(&project);
+    let other = project.outside("other");
     let within = |directory: &str| json!({"job": "objective: x", "directory": directory});
     for directory in ["..", "../other", "../missing", "door", other.to_str().unwrap()] {
         refuses(&mut client, within(directory), OUTSIDE);

@@ -37,7 +37,8 @@ fn http_needs_the_token_and_no_foreign_origin() {
     let host = url.split('/').nth(2).unwrap();
     let post = |headers: &str| {
         let call = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "list_sessions"}});
-        let (body, mut response) = (call.to_string(), String::new());
+        let body = call.to_string();
+        let mut response = String::new();
         let mut stream = std::net::TcpStream::connect(host).unwrap();
         let usual =
             "connection: close\r\ncontent-type: application/json\r\naccept: application/json, text/event-stream";

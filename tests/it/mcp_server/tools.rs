@@ -170,7 +170,8 @@ fn results_are_paged_and_small_and_hold_no_workers_context() {
     for (tool, key, total) in
         [("get_thread_episodes", "episodes", 30), ("get_thread_events", "events", 120), ("get_messages", "messages", 1)]
     {
-        let (mut offset, mut items) = (json!(0), Vec::new());
+        let mut offset = json!(0);
+        let mut items = Vec::new();
         while !offset.is_null() {
             let mut page = client.call(tool, json!({"session_id": id, "offset": offset, "limit": 1_000_000}));
             assert!(page.to_string().len() < 21_000 && page["total"] == total, "{page}");

@@ -144,7 +144,8 @@ impl Mock {
 
     /// Gives these answers in turn, and the last one from then on.
     pub fn scripted(format: Format, answers: impl IntoIterator<Item = Answer>) -> Self {
-        let (answers, next) = (Vec::from_iter(answers), AtomicU64::new(0));
+        let answers = Vec::from_iter(answers);
+        let next = AtomicU64::new(0);
         Self::start(format, move |_| {
             answers[(next.fetch_add(1, Ordering::SeqCst) as usize).min(answers.len() - 1)].clone()
         })
@@ -221,7 +222,8 @@ impl Server {
     }
 
     fn events(&self, seen: &Seen, reply: &Reply) -> [Vec<Value>; 2] {
-        let (prompt, output) = (seen.tokens(), reply.output.unwrap_or(10).min(seen.max_output));
+        let prompt = seen.tokens();
+        let output = reply.output.unwrap_or(10).min(seen.max_output);
         let cache_read = if seen.turn() > 0 { prompt / 2 } else { 0 };
         let usage = Usage { input: prompt - cache_read - 1, output, cache_read, cache_write: 1 };
         self.log.lock().unwrap().billed += usage;
@@ -240,7 +242,8 @@ impl Server {
         require(seen.body["tools"] != json!([]), || "tools may not be empty".into())?;
         require(HashSet::<&String>::from_iter(&seen.tools).len() == seen.tools.len(), || "a tool repeats".into())?;
         seen.tools.iter().try_for_each(|name| plain(name))?;
-        let (mut ids, mut open) = (HashSet::new(), HashSet::new());
+        let mut ids = HashSet::new();
+        let mut open = HashSet::new();
         for said in &seen.said {
             match said {
                 Said::Call { id, name } => {

@@ -72,7 +72,8 @@ fn write(_: &Seen, reply: &Reply, number: u64, usage: Usage) -> [Vec<Value>; 2] 
         }));
     }
     output.extend(reply.calls.iter().enumerate().map(|(index, (name, arguments))| {
-        let (id, call_id) = (format!("fc_{number}_{index}"), format!("call_{number}_{index}"));
+        let id = format!("fc_{number}_{index}");
+        let call_id = format!("call_{number}_{index}");
         json!({"type": "function_call", "id": id, "call_id": call_id, "name": name, "arguments": arguments})
     }));
     let usage = json!({

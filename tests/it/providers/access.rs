@@ -100,7 +100,8 @@ async fn a_refresh_takes_the_highest_price_that_can_still_apply() {
         {"id": "unpriced", "prices": {}},
     ]}]});
     let answers = [data, json!({"other": 1})].map(|body| Answer::Status(200, vec![], body.to_string()));
-    let (mock, home) = (Mock::scripted(Format::Chat, answers), tempfile::tempdir().unwrap());
+    let mock = Mock::scripted(Format::Chat, answers);
+    let home = tempfile::tempdir().unwrap();
     let providers = Providers::new(Access { home: home.path().into(), ..Access::default() });
     assert_eq!(providers.refresh(&mock.url).await.unwrap(), 1);
     assert!(providers.refresh(&mock.url).await.unwrap_err().to_string().contains("lists no prices"));

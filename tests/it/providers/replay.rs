@@ -51,7 +51,8 @@ fn a_file_that_a_person_wrote_is_played_by_speaker_and_turn() {
     let text = "\u{feff}threads:\r\n  a:\r\n    - calls: [{shell: {command: ls}}, {shell: '{\"comm'}, {threads: }]\r\n    \
         - {text: Cut, stop: length}\r\n    - '42'\r\n";
     std::fs::write(&file, text).unwrap();
-    let (model, a) = (replay(file.path()).unwrap(), Speaker::Worker("a".into()));
+    let model = replay(file.path()).unwrap();
+    let a = Speaker::Worker("a".into());
     assert_eq!(next(&*model, &a, 2, "").unwrap().reply.text, "42");
     assert_eq!(next(&*model, &a, 1, "").unwrap().stop, Stop::Length);
     let calls = next(&*model, &a, 0, "").unwrap().reply.calls;
@@ -78,7 +79,8 @@ fn an_orchestrator_out_of_replies_repeats_its_answer_but_never_a_call() {
 #[test]
 fn a_recording_survives_a_crash_and_a_resume_and_a_new_session_replaces_it() {
     let folder = tempfile::tempdir().unwrap();
-    let (path, ask) = (folder.path().join("replies.yaml"), Speaker::Ask("a".into()));
+    let path = folder.path().join("replies.yaml");
+    let ask = Speaker::Ask("a".into());
     let run = |replies: &[(&Speaker, usize, &str)]| {
         let model = recording(&path);
         replies.iter().for_each(|(speaker, turn, text)| drop(next(&*model, speaker, *turn, text).unwrap()));

@@ -19,7 +19,8 @@ fn a_detached_job_can_be_read_while_it_runs_and_followed_to_its_end() {
     project.nac("resume").exits(2).says("is running");
     project.nac("rm").exits(2).says(&format!("nac cancel -s {id}"));
 
-    let (lines, json) = (project.spawn("log -f"), project.spawn("log -f --json"));
+    let lines = project.spawn("log -f");
+    let json = project.spawn("log -f --json");
     eventually("the log so far", || lines.so_far().stdout.contains("slow: shell"));
     project.write("go", "");
     lines.wait().exits(0).says("Batch 1: quick, slow, last").says("Finished");
@@ -33,8 +34,8 @@ fn a_follower_ends_when_the_run_dies_or_its_reader_leaves() {
     let (project, _mock) = held();
     let running = project.spawn("job job.yaml");
     project.wait_for("begun");
-    let (follower, mut piped) =
-        (project.spawn("log -f"), project.command("log -f").stdout(Stdio::piped()).spawn().unwrap());
+    let follower = project.spawn("log -f");
+    let mut piped = project.command("log -f").stdout(Stdio::piped()).spawn().unwrap();
     BufReader::new(piped.stdout.take().unwrap()).read_line(&mut String::new()).unwrap();
     eventually("the follower without a reader to end", || piped.try_wait().unwrap().is_some());
     piped.wait().unwrap();
@@ -70,8 +71,8 @@ fn cancel_returns_once_all_has_stopped_and_does_not_linger_for_the_next_run() {
 fn a_cancel_that_a_starting_run_took_for_an_old_one_is_sent_again() {
     let project = Project::replaying(JOB, DONE);
     project.run().exits(0);
-    let (lock, cancel) =
-        (fs::File::open(project.session().join("lock")).unwrap(), project.session().join("inbox/cancel"));
+    let lock = fs::File::open(project.session().join("lock")).unwrap();
+    let cancel = project.session().join("inbox/cancel");
     lock.lock().unwrap();
     let cancelling = project.spawn("cancel");
     (0..2).for_each(|_| eventually("a cancel", || fs::remove_file(&cancel).is_ok()));

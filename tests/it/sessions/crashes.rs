@@ -45,7 +45,8 @@ fn a_crash_after_any_event_leaves_a_history_that_the_provider_accepts() {
         });
         let project = Project::new().file("job.yaml", JOB).model(format, &mock);
         project.run().exits(0);
-        let (session, whole) = (project.session(), journal(&project.session()));
+        let session = project.session();
+        let whole = journal(&project.session());
         let lines: Vec<_> = whole.split_inclusive('\n').collect();
         for count in 3..=lines.len() {
             cut(&session, &lines, count);
@@ -66,7 +67,8 @@ fn a_crash_after_any_event_leaves_a_history_that_the_provider_accepts() {
 fn a_crash_as_the_run_ends_with_a_question_does_not_lose_the_question() {
     let project = Project::replaying(JOB, "orchestrator: [{calls: [{ask_user: {question: 'Which?'}}]}, A guess.]");
     project.run().exits(5);
-    let (session, whole) = (project.session(), journal(&project.session()));
+    let session = project.session();
+    let whole = journal(&project.session());
     let lines: Vec<_> = whole.split_inclusive('\n').collect();
     for count in 3..lines.len() {
         cut(&session, &lines, count);
@@ -78,10 +80,12 @@ fn a_crash_as_the_run_ends_with_a_question_does_not_lose_the_question() {
 fn status_goes_by_the_journal_when_the_summary_is_behind_or_ahead() {
     let project = Project::replaying(JOB, "orchestrator: [{calls: [{ask_user: {question: 'Which?'}}]}, Done.]");
     project.run().exits(5);
-    let (session, first) = (project.session(), journal(&project.session()));
+    let session = project.session();
+    let first = journal(&project.session());
     let behind = fs::read(session.join("summary.json")).unwrap();
     project.nac("resume This.").exits(0);
-    let (ahead, truth) = (fs::read(session.join("summary.json")).unwrap(), status(&project));
+    let ahead = fs::read(session.join("summary.json")).unwrap();
+    let truth = status(&project);
     fs::write(session.join("summary.json"), behind).unwrap();
     assert_eq!(status(&project), truth);
     fs::write(session.join("summary.json"), ahead).unwrap();

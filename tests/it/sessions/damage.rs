@@ -67,7 +67,8 @@ fn damage_in_the_middle_is_reported_with_its_line_and_the_advice_works() {
 fn a_newer_format_is_reported_and_no_older_session_is_taken_in_its_place() {
     let (project, _) = finished();
     project.run().exits(0);
-    let (session, id) = (project.session(), id(&project));
+    let session = project.session();
+    let id = id(&project);
     let newer = journal(&session).replacen("\"format\":1", "\"format\":2", 1) + "{\"event\":\"unheard_of\"}\n{\"torn";
     fs::write(session.join("journal.jsonl"), &newer).unwrap();
     fs::write(session.join("summary.json"), "{\"format\":2}").unwrap();

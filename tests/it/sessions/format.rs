@@ -24,7 +24,8 @@ fn the_stored_session_opens_and_resumes() {
         if seen.offers("verdict") { verdict } else { mock::say("Done.") }.into()
     });
     let project = Project::new();
-    let (root, stored) = (project.home().parent().unwrap().to_owned(), format!("{CHECKOUT}/tests/fixtures/format-1/."));
+    let root = project.home().parent().unwrap().to_owned();
+    let stored = format!("{CHECKOUT}/tests/fixtures/format-1/.");
     Ran::from(project.program("cp").args(["-R", &stored]).arg(&root).output().unwrap()).exits(0);
     let moved = fixture().replace("/example", root.to_str().unwrap());
     fs::write(root.join("nac/sessions/794e82c9/journal.jsonl"), &moved).unwrap();
@@ -63,7 +64,8 @@ fn keeps(new: &Value, old: &Value) -> bool {
 
 #[test]
 fn no_field_of_the_stored_session_is_dropped_and_the_docs_name_each_kind_of_event() {
-    let (stored, docs) = (events(&fixture()), fs::read_to_string(format!("{CHECKOUT}/docs/sessions.md")).unwrap());
+    let stored = events(&fixture());
+    let docs = fs::read_to_string(format!("{CHECKOUT}/docs/sessions.md")).unwrap();
     for old in &stored {
         let new = json!(serde_json::from_value::<Record>(old.clone()).unwrap());
         assert!(keeps(&new, old), "{old}\nbecame\n{new}");
@@ -90,10 +92,12 @@ proptest! {
     #[test]
     fn a_reader_sees_each_whole_line_once_however_the_bytes_arrive(cuts: Vec<Index>, text: String) {
         let last = json!({"at": 1, "event": "steered", "id": "x", "text": text});
-        let (home, whole) = (tempfile::tempdir().unwrap(), format!("{}{last}\n", fixture()));
+        let home = tempfile::tempdir().unwrap();
+        let whole = format!("{}{last}\n", fixture());
         let mut cuts: Vec<_> = cuts.iter().take(12).map(|cut| cut.index(whole.len())).chain([whole.len()]).collect();
         cuts.sort();
-        let (mut reader, mut read) = (session_with(home.path(), b"").reader().unwrap(), Vec::new());
+        let mut reader = session_with(home.path(), b"").reader().unwrap();
+        let mut read = Vec::new();
         for written in cuts.into_iter().map(|cut| &whole.as_bytes()[..cut]) {
             let session = session_with(home.path(), written);
             reader.read(|record| read.push(json!(record))).unwrap();
@@ -108,10 +112,12 @@ proptest! {
 
     #[test]
     fn a_byte_that_is_not_json_is_reported_at_its_line_after_all_before_it(at: Index, byte in 0..9u8) {
-        let (home, mut bytes) = (tempfile::tempdir().unwrap(), fixture().into_bytes());
+        let home = tempfile::tempdir().unwrap();
+        let mut bytes = fixture().into_bytes();
         let at = at.index(bytes.len() - 1);
         bytes[at] = byte;
-        let (mut reader, mut before) = (session_with(home.path(), &bytes).reader().unwrap(), 0);
+        let mut reader = session_with(home.path(), &bytes).reader().unwrap();
+        let mut before = 0;
         let error = reader.read(|_| before += 1).unwrap_err();
         prop_assert_eq!(before, whole_lines(&bytes[..at]));
         prop_assert!(matches!(error, session::Error::Damaged { line, .. } if line == before + 1), "{}", error);
@@ -119,7 +125,8 @@ proptest! {
 
     #[test]
     fn events_in_any_order_can_be_shown(picks: Vec<Index>) {
-        let (stored, mut view) = (fixture(), View::default());
+        let stored = fixture();
+        let mut view = View::default();
         let lines: Vec<_> = stored.lines().collect();
         let picked: Vec<_> = picks.iter().map(|pick| *pick.get(&lines)).collect();
         picked.iter().for_each(|line| view.apply(&serde_json::from_str(line).unwrap()));

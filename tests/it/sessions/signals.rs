@@ -121,7 +121,8 @@ fn under_nohup_a_hangup_changes_nothing() {
 fn ctrl_c_does_not_wait_for_a_provider_or_a_check() {
     let stalled = Mock::start(Format::Chat, |_| mock::Answer::Broken(mock::say("Do"), mock::Break::Stall));
     for job in [json!({"objective": "x"}), json!({"objective": "x", "acceptance": [{"run": HOLD}]})] {
-        let (project, asked) = (Project::served(&job.to_string(), &stalled), stalled.log().requests.len());
+        let project = Project::served(&job.to_string(), &stalled);
+        let asked = stalled.log().requests.len();
         let running = project.spawn("job job.yaml");
         eventually("the wait", || project.path("begun").exists() || stalled.log().requests.len() > asked);
         running.signal(Signal::INT);

@@ -26,9 +26,11 @@ fn a_long_soak_loses_and_repeats_nothing() {
 type Tally = BTreeMap<&'static str, usize>;
 
 fn soak(kills: usize, seed: u64) {
-    let (mut random, mut tally) = (Rng::with_seed(seed), Tally::from([("kills", 0)]));
+    let mut random = Rng::with_seed(seed);
+    let mut tally = Tally::from([("kills", 0)]);
     // How long nac takes here to start and end, which is the span for the kills that do not wait for an event.
-    let (project, began) = (Project::replaying(JOB, DONE), Instant::now());
+    let project = Project::replaying(JOB, DONE);
+    let began = Instant::now();
     project.run().exits(0);
     let start_up = began.elapsed();
     for format in mock::FORMATS.into_iter().cycle() {
@@ -88,7 +90,8 @@ impl Trial {
             // Squared, since the first moments are the shortest and the most delicate.
             std::thread::sleep(start_up.mul_f64(random.f64().powi(2)));
         } else {
-            let (wanted, deadline) = (random.usize(1..70), Instant::now() + Duration::from_secs(180));
+            let wanted = random.usize(1..70);
+            let deadline = Instant::now() + Duration::from_secs(180);
             let is_time = |printed: String| printed.lines().count() >= wanted || printed.contains("\"run_ended\"");
             while !is_time(running.so_far().stdout) {
                 assert!(Instant::now() < deadline, "the run hangs: {}", running.so_far().all());
@@ -152,7 +155,8 @@ impl Trial {
         self.start().wait().exits(0);
         self.check();
         assert_eq!(self.committed.len(), BATCHES * THREADS.len());
-        let (stored, last) = (events(&self.journal), self.mock.last().text());
+        let stored = events(&self.journal);
+        let last = self.mock.last().text();
         self.committed.keys().for_each(|name| assert_eq!(last.matches(&format!("The episode of {name}.")).count(), 1));
         let texts: Vec<_> = self.mock.log().requests.iter().map(|seen| (thread(seen), seen.text())).collect();
         for (message, thread) in &self.sent {

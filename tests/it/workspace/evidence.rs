@@ -56,7 +56,8 @@ fn parallel_commands_share_the_blame_but_a_write_does_not() {
 #[test]
 fn an_edit_between_two_commands_is_the_users_even_to_a_protected_file() {
     let project = Project::new().file("job.yaml", "objective: Do it.\nprotect: [spec]").file("spec", "old\n");
-    let (spec, sessions) = (project.path("spec"), project.home().join("sessions"));
+    let spec = project.path("spec");
+    let sessions = project.home().join("sessions");
     let mock = Mock::start(Format::Chat, move |seen| match (seen.offers("thread"), seen.turn()) {
         (true, 0) => call("thread", json!({"name": "t", "action": "Act."})).into(),
         (false, 0) => call("shell", json!({"command": "touch first"})).into(),

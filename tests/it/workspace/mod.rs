@@ -18,7 +18,8 @@ pub fn shell(command: &str) -> Value {
 
 /// Replies in which each of `batches` is one worker, `t1` and so on, that makes its calls one by one.
 pub fn replies(batches: &[&[Value]]) -> String {
-    let (mut orchestrator, mut threads) = (vec![], serde_json::Map::new());
+    let mut orchestrator = vec![];
+    let mut threads = serde_json::Map::new();
     for (index, calls) in batches.iter().enumerate() {
         let name = format!("t{}", index + 1);
         orchestrator.push(json!({"calls": [{"thread": {"name": name, "action": "Act."}}]}));

@@ -64,7 +64,8 @@ impl Options {
     /// With `NAC_MODEL` and `NAC_BASE_URL` in place of flags that were not given.
     pub fn or_environment(self) -> Self {
         let variable = |name| std::env::var(name).ok().filter(|value| !value.trim().is_empty());
-        let (model, base_url) = (self.model.or(variable("NAC_MODEL")), self.base_url.or(variable("NAC_BASE_URL")));
+        let model = self.model.or(variable("NAC_MODEL"));
+        let base_url = self.base_url.or(variable("NAC_BASE_URL"));
         Self { model, base_url, ..self }
     }
 
