@@ -54,9 +54,9 @@ impl<'a> Fetched<'a> {
             id.map(|id| String::from_utf8_lossy(&id).trim().to_owned())
                 .map_err(|_| Problem::new(format!("it has no commit `{reference}`")))
         };
-        fetched.commit = id("commit")?;
-        fetched.tree = id("tree")?;
-        Ok(fetched)
+        let commit = id("commit")?;
+        let tree = id("tree")?;
+        Ok(Self { commit, tree, ..fetched })
     }
 
     /// Puts the commit's files at `folder`, all at once. Links and submodules are left out.
