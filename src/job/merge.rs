@@ -381,10 +381,3 @@ impl Source {
         self.path == other.path || (self.text == other.text && (self.path.is_relative() || other.path.is_relative()))
     }
 }
-
-impl Sandbox {
-    /// The lists, by key.
-    pub(super) fn lists(&self) -> [(&'static str, &[String]); 4] {
-        [("write", &self.write), ("read", &self.read), ("env", &self.env), ("http", &self.http)]
-    }
-}

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
+pub use nac_executor::Sandbox;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -176,28 +177,6 @@ impl Default for Limits {
     fn default() -> Self {
         let worker_time = Duration::from_secs(3600);
         Self { cost: None, tokens: None, time: None, parallel: 16, attempts: 5, worker_time, worker_turns: 300 }
-    }
-}
-
-/// What commands and scripts may reach beyond the defaults.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Sandbox {
-    /// Whether commands may use the network.
-    pub network: bool,
-    /// More paths to write. `~` is the home folder where the command runs; others are relative to the workspace.
-    pub write: Vec<String>,
-    /// Hidden paths that may be read after all.
-    pub read: Vec<String>,
-    /// Secret-looking variables that are passed on after all.
-    pub env: Vec<String>,
-    /// The hosts that `nac.http` may reach.
-    pub http: Vec<String>,
-}
-
-impl Default for Sandbox {
-    fn default() -> Self {
-        Self { network: true, write: vec![], read: vec![], env: vec![], http: vec![] }
     }
 }
 
