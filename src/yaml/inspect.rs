@@ -6,7 +6,7 @@ use std::marker::PhantomData;
 use serde::de::{self, Deserialize, Deserializer, SeqAccess, Visitor};
 use serde_json::Value;
 
-use super::tree::Position;
+use super::lines::Position;
 
 /// The name under which a node offers its position, whether it is a map, and then itself twice.
 pub(super) const INSPECT: &str = "$inspect";

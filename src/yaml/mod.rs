@@ -5,6 +5,7 @@
 //! key left empty, and keys in another letter case or with `-` for `_`.
 
 mod inspect;
+mod lines;
 mod tree;
 mod typed;
 
@@ -15,7 +16,8 @@ use serde::de::DeserializeOwned;
 use crate::disk;
 use crate::problem::Problem;
 pub(crate) use inspect::{At, Literal, Shape};
-pub(crate) use tree::Position;
+pub(crate) use lines::Position;
+use tree::Cause;
 pub(crate) use typed::boolean;
 
 /// The most bytes in any YAML file. Recordings of long runs are the largest.
@@ -47,23 +49,22 @@ impl Document {
         disk::within(&self.path, self.text.len(), LARGEST)?;
         let root = tree::parse(&self.text).map_err(|error| self.malformed(&error))?;
         typed::read(&root).map_err(|fault| {
-            let line = self.line(fault.position.unwrap_or_default());
-            let help = self.pasted(line).map(String::from).or(fault.help);
-            help.into_iter().fold(Problem::at(&self.path, &self.text, line, fault.message), Problem::help)
+            let line = lines::line_of(&self.text, fault.position.unwrap_or_default());
+            let problem = Problem::at(&self.path, &self.text, line, fault.message);
+            match self.fix_for_paste(line).map(String::from).or(fault.help) {
+                Some(help) => problem.help(help),
+                None => problem,
+            }
         })
     }
 
-    /// The line, counted from 1, where the value at `position` starts.
-    pub fn line(&self, position: Position) -> usize {
-        tree::line(&self.text, position)
-    }
-
+    /// A problem at the line where the value at `position` starts.
     pub fn problem(&self, position: Position, message: impl Into<String>) -> Problem {
-        Problem::at(&self.path, &self.text, self.line(position), message)
+        Problem::at(&self.path, &self.text, lines::line_of(&self.text, position), message)
     }
 
     /// The fix, if `line` or one just before it shows a trace of copying from a page or a chat.
-    fn pasted(&self, line: usize) -> Option<&'static str> {
+    fn fix_for_paste(&self, line: usize) -> Option<&'static str> {
         self.text.lines().take(line).skip(line.saturating_sub(2)).find_map(|text| match text {
             _ if text.starts_with("```") => Some("remove the lines of backticks around the YAML"),
             _ if text.contains(":\u{a0}") || text.contains("-\u{a0}") => {
@@ -77,11 +78,16 @@ impl Document {
         let problem = Problem::at(&self.path, &self.text, error.line, &error.message);
         let line = self.text.lines().nth(error.line.saturating_sub(1)).unwrap_or_default();
         let indentation = &line[..line.len() - line.trim_start().len()];
-        problem.help(match self.pasted(error.line).or(error.help) {
-            Some(help) => help,
-            None if indentation.contains(|space| space != ' ') => "indent with plain spaces only",
-            None if error.message.contains("escape") => "put text that has a backslash in 'single quotes'",
-            None => "check the indentation, and put text in quotes if it holds `: ` or starts with punctuation",
+        if let Some(help) = self.fix_for_paste(error.line) {
+            return problem.help(help);
+        }
+        problem.help(match error.cause {
+            Cause::Known(help) => help,
+            _ if indentation.contains(|space| space != ' ') => "indent with plain spaces only",
+            Cause::Escape => "put text that has a backslash in 'single quotes'",
+            Cause::Syntax => {
+                "check the indentation, and put text in quotes if it holds `: ` or starts with punctuation"
+            }
         })
     }
 }

@@ -1,7 +1,6 @@
 //! Parses YAML into a tree of bounded size, with merges applied and each scalar's spelling kept.
 //!
-//! The parser tells positions only in errors. So each node is numbered as it is met, and a line is found, when one is
-//! needed, by parsing again and failing on purpose at that number.
+//! Each node is numbered as it is met, so that its line can be looked up when a fault is found in it.
 
 use std::collections::HashSet;
 use std::fmt;
@@ -9,11 +8,10 @@ use std::fmt;
 use serde::de::{self, DeserializeSeed, Deserializer, EnumAccess, MapAccess, SeqAccess, Visitor};
 use serde_json::Value;
 
+use super::lines::{Position, line_of};
+
 /// How deep values may nest. The parser's time grows with the square of the depth of brackets.
 const DEEPEST: usize = 1000;
-
-/// A node's number in reading order.
-pub(crate) type Position = usize;
 
 #[derive(Debug)]
 pub(super) struct Node {
@@ -40,27 +38,38 @@ impl Node {
     }
 }
 
+/// Why a text gives no tree.
 pub(super) struct Error {
     pub line: usize,
     pub message: String,
-    pub help: Option<&'static str>,
+    pub cause: Cause,
+}
+
+pub(super) enum Cause {
+    /// A mistake with this fix.
+    Known(&'static str),
+    /// A backslash in double quotes that starts no escape.
+    Escape,
+    /// Anything else that is not YAML.
+    Syntax,
+}
+
+impl Error {
+    fn new(line: usize, message: impl Into<String>, help: &'static str) -> Self {
+        Self { line, message: message.into(), cause: Cause::Known(help) }
+    }
 }
 
 pub(super) fn parse(text: &str) -> Result<Node, Error> {
     check_depth(text)?;
-    let mut reader = Reader::new(text, None);
+    let mut reader = Reader::new(text);
     let parser = || serde_yaml::Deserializer::from_str(text);
     let mut root = reader.deserialize(parser()).map_err(|error| reader.explain(&error))?;
-    if reader.numbers {
+    if reader.has_numbers {
         Respell(&mut root).deserialize(parser()).map_err(|error| reader.explain(&error))?;
     }
-    merge(&mut root).map_err(|(position, message, help)| Error { line: line(text, position), message, help })?;
+    merge(&mut root, text)?;
     Ok(root)
-}
-
-pub(super) fn line(text: &str, position: Position) -> usize {
-    let stopped = Reader::new(text, Some(position)).deserialize(serde_yaml::Deserializer::from_str(text));
-    stopped.err().and_then(|error| error.location()).map_or(1, |location| location.line())
 }
 
 /// Refuses a pile of opening brackets. An item of a block list cannot stand inside brackets, so it ends a pile.
@@ -78,7 +87,7 @@ fn check_depth(text: &str) -> Result<(), Error> {
             }
             if depth > DEEPEST {
                 let message = format!("brackets nest more than {DEEPEST} deep");
-                return Err(Error { line: index + 1, message, help: Some("close them, or nest less") });
+                return Err(Error::new(index + 1, message, "close them, or nest less"));
             }
         }
     }
@@ -89,29 +98,31 @@ fn check_depth(text: &str) -> Result<(), Error> {
 struct Reader<'t> {
     text: &'t str,
     next: Position,
-    stop: Option<Position>,
     /// What the tree may still weigh, so that aliases cannot make much of little.
     room: usize,
-    numbers: bool,
+    has_numbers: bool,
     /// Set where it was this reader, and not the parser, that refused.
-    refusal: Option<(&'static str, &'static str)>,
+    refusal: Option<Refusal>,
+}
+
+#[derive(Clone, Copy)]
+struct Refusal {
+    message: &'static str,
+    help: &'static str,
 }
 
 impl<'t> Reader<'t> {
-    fn new(text: &'t str, stop: Option<Position>) -> Self {
-        Self { text, next: 0, stop, room: (1 << 20) + 10 * text.len(), numbers: false, refusal: None }
+    fn new(text: &'t str) -> Self {
+        Self { text, next: 0, room: (1 << 20) + 10 * text.len(), has_numbers: false, refusal: None }
     }
 
     fn refuse<E: de::Error>(&mut self, message: &'static str, help: &'static str) -> E {
-        self.refusal = Some((message, help));
+        self.refusal = Some(Refusal { message, help });
         E::custom(message)
     }
 
     /// Numbers a node that holds `bytes` of text.
     fn enter<E: de::Error>(&mut self, bytes: usize) -> Result<Position, E> {
-        if self.stop == Some(self.next) {
-            return Err(E::custom("found"));
-        }
         self.room = match self.room.checked_sub(bytes + 8) {
             Some(room) => room,
             None => return Err(self.refuse("aliases make this file too large", "repeat less with `*`")),
@@ -121,26 +132,28 @@ impl<'t> Reader<'t> {
     }
 
     fn plain<E: de::Error>(&mut self, value: Value) -> Result<Node, E> {
-        self.numbers |= !value.is_boolean();
+        self.has_numbers |= !value.is_boolean();
         let spelling = value.to_string();
         Ok(Node { position: self.enter(0)?, kind: Kind::Plain(value, spelling) })
     }
 
     fn explain(&self, error: &serde_yaml::Error) -> Error {
         let line = error.location().map_or(1, |location| location.line());
-        let said = error.to_string();
-        match self.refusal {
-            Some((message, help)) => Error { line, message: message.into(), help: Some(help) },
-            None if said.contains("more than one document") => {
-                let starts = self.text.lines().enumerate().filter(|(_, line)| line.starts_with("---"));
-                let line = starts.last().map_or(1, |(index, _)| index + 1);
-                Error { line, message: "a second YAML document starts here".into(), help: Some("remove this `---`") }
-            }
-            None if said.contains("limit exceeded") => {
-                Error { line, message: "values nest or repeat too much".into(), help: Some("use fewer aliases") }
-            }
-            None => Error { line, message: format!("this is not valid YAML: {said}"), help: None },
+        if let Some(Refusal { message, help }) = self.refusal {
+            return Error::new(line, message, help);
         }
+        // serde_yaml tells the kinds of its errors apart only in words.
+        let said = error.to_string();
+        if said.contains("more than one document") {
+            let starts = self.text.lines().enumerate().filter(|(_, line)| line.starts_with("---"));
+            let line = starts.last().map_or(1, |(index, _)| index + 1);
+            return Error::new(line, "a second YAML document starts here", "remove this `---`");
+        }
+        if said.contains("limit exceeded") {
+            return Error::new(line, "values nest or repeat too much", "use fewer aliases");
+        }
+        let cause = if said.contains("escape") { Cause::Escape } else { Cause::Syntax };
+        Error { line, message: format!("this is not valid YAML: {said}"), cause }
     }
 }
 
@@ -237,7 +250,10 @@ impl<'de> DeserializeSeed<'de> for Respell<'_> {
 
     fn deserialize<D: Deserializer<'de>>(self, parser: D) -> Result<(), D::Error> {
         match &mut self.0.kind {
-            Kind::Plain(_, spelling) => de::Deserialize::deserialize(parser).map(|text| *spelling = text),
+            Kind::Plain(_, spelling) => {
+                *spelling = de::Deserialize::deserialize(parser)?;
+                Ok(())
+            }
             Kind::List(_) | Kind::Map(_) => parser.deserialize_any(self),
             Kind::Null | Kind::Text(_) => parser.deserialize_ignored_any(de::IgnoredAny).map(drop),
         }
@@ -253,19 +269,25 @@ impl<'de> Visitor<'de> for Respell<'_> {
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut access: A) -> Result<(), A::Error> {
         let Kind::List(items) = &mut self.0.kind else { return Ok(()) };
-        items.iter_mut().try_for_each(|item| access.next_element_seed(Respell(item)).map(drop))
+        for item in items {
+            access.next_element_seed(Respell(item))?;
+        }
+        Ok(())
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut access: A) -> Result<(), A::Error> {
         let Kind::Map(entries) = &mut self.0.kind else { return Ok(()) };
-        entries.iter_mut().try_for_each(|(key, value)| access.next_entry_seed(Respell(key), Respell(value)).map(drop))
+        for (key, value) in entries {
+            access.next_entry_seed(Respell(key), Respell(value))?;
+        }
+        Ok(())
     }
 }
 
 /// Applies `<<`, and refuses keys that are repeated or are not text.
-fn merge(node: &mut Node) -> Result<(), (Position, String, Option<&'static str>)> {
+fn merge(node: &mut Node, text: &str) -> Result<(), Error> {
     let entries = match &mut node.kind {
-        Kind::List(items) => return items.iter_mut().try_for_each(merge),
+        Kind::List(items) => return items.iter_mut().try_for_each(|item| merge(item, text)),
         Kind::Map(entries) => entries,
         _ => return Ok(()),
     };
@@ -273,22 +295,32 @@ fn merge(node: &mut Node) -> Result<(), (Position, String, Option<&'static str>)
     let mut bases = Vec::new();
     for (key, mut value) in std::mem::take(entries) {
         let Some(name) = key.text() else {
-            let help = "put text that starts with `{{` in quotes";
-            return Err((key.position, "a key must be text".into(), Some(help)));
+            let line = line_of(text, key.position);
+            return Err(Error::new(line, "a key must be text", "put text that starts with `{{` in quotes"));
         };
-        merge(&mut value)?;
-        match (name, value.kind) {
-            ("<<", Kind::List(items)) => bases.extend(items),
-            ("<<", kind) => bases.push(Node { kind, ..value }),
-            (_, kind) if seen.insert(name.to_owned()) => entries.push((key, Node { kind, ..value })),
-            _ => return Err((key.position, format!("`{name}` is given twice"), Some("keep one, or join the two"))),
+        merge(&mut value, text)?;
+        if name == "<<" {
+            match value.kind {
+                Kind::List(items) => bases.extend(items),
+                _ => bases.push(value),
+            }
+        } else if seen.insert(name.to_owned()) {
+            entries.push((key, value));
+        } else {
+            let line = line_of(text, key.position);
+            return Err(Error::new(line, format!("`{name}` is given twice"), "keep one, or join the two"));
         }
     }
     for base in bases {
         let Kind::Map(inherited) = base.kind else {
-            return Err((node.position, "`<<` takes a map or a list of maps".into(), Some("write `<<: *anchor`")));
+            let line = line_of(text, node.position);
+            return Err(Error::new(line, "`<<` takes a map or a list of maps", "write `<<: *anchor`"));
         };
-        entries.extend(inherited.into_iter().filter(|(key, _)| seen.insert(key.text().unwrap_or_default().into())));
+        for (key, value) in inherited {
+            if seen.insert(key.text().unwrap_or_default().into()) {
+                entries.push((key, value));
+            }
+        }
     }
     Ok(())
 }

@@ -6,7 +6,8 @@ use serde::de::value::{MapAccessDeserializer, MapDeserializer, SeqDeserializer, 
 use serde::de::{self, DeserializeOwned, Deserializer, IntoDeserializer, Unexpected, Visitor};
 
 use super::inspect::INSPECT;
-use super::tree::{Kind, Node, Position};
+use super::lines::Position;
+use super::tree::{Kind, Node};
 use crate::text;
 
 pub(super) fn read<T: DeserializeOwned>(root: &Node) -> Result<T, Fault> {
@@ -36,7 +37,7 @@ impl Fault {
     }
 }
 
-const QUOTE: &str = "YAML reads `: ` as a key; if this is meant as text, put it in quotes";
+const QUOTE_HELP: &str = "YAML reads `: ` as a key; if this is meant as text, put it in quotes";
 
 impl de::Error for Fault {
     fn custom<T: fmt::Display>(message: T) -> Self {
@@ -53,7 +54,7 @@ impl de::Error for Fault {
             other if other.starts_with("struct ") => "keys with values".into(),
             other => other.to_owned(),
         };
-        let help = (expected == "text" && found == Unexpected::Map).then(|| QUOTE.into());
+        let help = (expected == "text" && found == Unexpected::Map).then(|| QUOTE_HELP.into());
         let found = match found {
             Unexpected::Str(text) => format!("`{}`", text::preview(text, 60)),
             Unexpected::Unit => "nothing".into(),
@@ -67,7 +68,7 @@ impl de::Error for Fault {
     fn unknown_field(key: &str, known: &'static [&'static str]) -> Self {
         let sentence = key.contains(' ')
             || (key.starts_with(char::is_uppercase) && text::nearest(key, known.iter().copied()).is_none());
-        let help = if sentence { QUOTE.into() } else { text::suggest(key, known.iter().copied()) };
+        let help = if sentence { QUOTE_HELP.into() } else { text::suggest(key, known.iter().copied()) };
         Self::new(format!("unknown key `{}`", text::preview(key, 60)), help)
     }
 
@@ -90,6 +91,7 @@ enum Item<'n> {
     Node(&'n Node),
     /// A key, in the spelling of the field that it means.
     Key(&'n str, Position),
+    /// A fact about a node, for the types in `inspect`.
     Number(usize),
 }
 
@@ -143,7 +145,7 @@ fn visit_number<'de, V: Visitor<'de>>(number: &serde_json::Number, visitor: V) -
 }
 
 /// The known name that `typed` is, give or take letter case and `-` or a space for `_`; or else `typed`.
-fn spelled<'n>(typed: &'n str, known: &[&'static str]) -> &'n str {
+fn known_spelling<'n>(typed: &'n str, known: &[&'static str]) -> &'n str {
     let plain =
         |name: &'n str| name.bytes().map(|byte| if b"- ".contains(&byte) { b'_' } else { byte.to_ascii_lowercase() });
     known.iter().copied().find(|name| plain(name).eq(plain(typed))).unwrap_or(typed)
@@ -152,7 +154,7 @@ fn spelled<'n>(typed: &'n str, known: &[&'static str]) -> &'n str {
 /// The entries of a map. A known key that is left empty counts as not given.
 fn entries<'n>(all: &'n [(Node, Node)], known: &'static [&'static str]) -> impl Iterator<Item = (Item<'n>, Item<'n>)> {
     all.iter().filter_map(move |(key, value)| {
-        let name = spelled(key.text().unwrap_or_default(), known);
+        let name = known_spelling(key.text().unwrap_or_default(), known);
         let absent = matches!(value.kind, Kind::Null) && known.contains(&name);
         (!absent).then_some((Item::Key(name, key.position), Item::Node(value)))
     })
@@ -238,7 +240,7 @@ impl<'de> Deserializer<'de> for Item<'_> {
     ) -> Result<V::Value, Fault> {
         self.blame(match (self, self.kind(), self.text()) {
             (Self::Key(name, _), ..) | (.., Some(name)) => {
-                visitor.visit_enum(StrDeserializer::new(spelled(name, variants)))
+                visitor.visit_enum(StrDeserializer::new(known_spelling(name, variants)))
             }
             (_, Some(Kind::Map(all)), _) if all.len() == 1 => {
                 visitor.visit_enum(MapAccessDeserializer::new(MapDeserializer::new(entries(all, &[]))))
@@ -262,7 +264,8 @@ impl<'de> Deserializer<'de> for Item<'_> {
             Self::Key(_, position) if name == INSPECT => (position, false),
             _ => return self.deserialize_any(visitor),
         };
-        self.list([Self::Number(position), Self::Number(is_map.into()), self, self].into_iter().take(length), visitor)
+        let parts = [Self::Number(position), Self::Number(is_map.into()), self, self];
+        self.list(parts.into_iter().take(length), visitor)
     }
 
     fn deserialize_ignored_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {

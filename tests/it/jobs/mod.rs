@@ -2,6 +2,7 @@
 
 mod commands;
 mod files;
+mod lines;
 mod params;
 mod policy;
 mod samples;
