@@ -23,7 +23,7 @@ impl Problem {
     }
 
     /// A problem at `line`, counted from 1, of the file `path` whose text is `source`.
-    pub fn at(path: &Path, source: &str, line: usize, message: impl Into<String>) -> Self {
+    pub(crate) fn at(path: &Path, source: &str, line: usize, message: impl Into<String>) -> Self {
         // A parser that runs out of text blames the line after the last.
         let line = line.clamp(1, source.lines().count().max(1));
         let text = source.lines().nth(line - 1).unwrap_or_default().trim_end();
@@ -45,9 +45,9 @@ impl Problem {
         &self.message
     }
 
-    /// The same problem, said to be where `place` is.
-    pub(crate) fn placed(self, place: Problem) -> Self {
-        Self { excerpt: self.excerpt.or(place.excerpt), ..self }
+    /// The same problem, said to be where `other` is unless it has a place already.
+    pub(crate) fn or_at(self, other: Problem) -> Self {
+        Self { excerpt: self.excerpt.or(other.excerpt), ..self }
     }
 }
 

@@ -1,50 +1,14 @@
-//! Money, counts and lengths of time as people write them, and the limits that are made of them.
+//! Money, counts and lengths of time as people write them.
 
 use std::time::Duration;
 
-use super::Limits;
-use super::written::LimitsEntry;
 use crate::problem::Problem;
 use crate::text;
 
 /// The longest time. Anything longer is a slip, and might overflow a clock.
 const YEAR: Duration = Duration::from_secs(366 * 24 * 3600);
 
-impl Limits {
-    /// Sets one limit from text, as in `--limit cost=$20`, `tokens=5M` or `time=1h 30m`.
-    pub fn set(&mut self, key: &str, value: &str) -> Result<(), Problem> {
-        match key.trim().to_ascii_lowercase().replace('-', "_").as_str() {
-            "cost" => self.cost = Some(dollars(value)?),
-            "tokens" => self.tokens = Some(count(value)?),
-            "time" => self.time = Some(duration(value)?),
-            "parallel" => self.parallel = count::<u16>(value)?.into(),
-            "attempts" => self.attempts = count(value)?,
-            "worker_time" => self.worker_time = duration(value)?,
-            "worker_turns" => self.worker_turns = count(value)?,
-            _ => {
-                let keys = LimitsEntry::default().all().map(|(key, _)| key);
-                return Err(Problem::new(format!("unknown limit `{key}`")).help(text::suggest(key, keys)));
-            }
-        }
-        Ok(())
-    }
-
-    /// Each limit's key and size, in dollars, seconds or units, and how it is written. One not set is `None`.
-    pub(super) fn all(&self) -> [(&'static str, Option<(f64, String)>); 7] {
-        let time = |time: Duration| (time.as_secs_f64(), humantime::format_duration(time).to_string());
-        let number = |number: u64| (number as f64, number.to_string());
-        [
-            ("cost", self.cost.map(|cost| (cost, cost.to_string()))),
-            ("tokens", self.tokens.map(number)),
-            ("time", self.time.map(time)),
-            ("parallel", Some(number(self.parallel as u64))),
-            ("attempts", Some(number(self.attempts.into()))),
-            ("worker_time", Some(time(self.worker_time))),
-            ("worker_turns", Some(number(self.worker_turns.into()))),
-        ]
-    }
-}
-
+/// The problem that `typed` is not what is `wanted`.
 pub(super) fn bad(typed: &str, wanted: &str, help: &str) -> Problem {
     Problem::new(format!("`{}` is not {wanted}", text::preview(typed, 60))).help(help)
 }
@@ -56,7 +20,7 @@ pub(super) fn switch(typed: &str) -> Result<bool, Problem> {
 /// `90s`, `1h 30m`, `2 hours`. A bare number is refused, since tools disagree on its unit.
 pub(super) fn duration(typed: &str) -> Result<Duration, Problem> {
     let plain = typed.trim().to_lowercase();
-    match crate::text::parse_duration(&plain) {
+    match text::parse_duration(&plain) {
         Some(time) if !time.is_zero() && time <= YEAR => Ok(time),
         Some(_) => Err(bad(typed, "a usable length of time", "give more than zero, and at most a year")),
         None if plain.parse::<f64>().is_ok() => {
@@ -67,7 +31,7 @@ pub(super) fn duration(typed: &str) -> Result<Duration, Problem> {
 }
 
 /// `20`, `$0.50`, `20 USD`.
-fn dollars(typed: &str) -> Result<f64, Problem> {
+pub(super) fn dollars(typed: &str) -> Result<f64, Problem> {
     let plain = typed.to_lowercase().replace("usd", "").replace("dollars", "");
     let amount = plain.trim().trim_start_matches("us").trim_matches('$').trim().parse::<f64>().ok();
     let help = "write it like `20` or `$0.50`, without commas";
@@ -77,7 +41,7 @@ fn dollars(typed: &str) -> Result<f64, Problem> {
 }
 
 /// `300`, `1.5M`, `200k`, `5_000_000`, `5,000,000`, `5e6`.
-fn count<T: TryFrom<u64>>(typed: &str) -> Result<T, Problem> {
+pub(super) fn count<T: TryFrom<u64>>(typed: &str) -> Result<T, Problem> {
     const SCALES: [(&str, f64); 5] = [("k", 1e3), ("m", 1e6), ("million", 1e6), ("b", 1e9), ("billion", 1e9)];
     let plain = typed.trim().to_lowercase();
     let scaled = SCALES.iter().find_map(|(suffix, scale)| Some((plain.strip_suffix(suffix)?.trim_end(), *scale)));

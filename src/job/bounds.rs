@@ -5,8 +5,7 @@ use std::ops::RangeInclusive;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use super::files::normalize;
-use super::loader::real;
+use super::paths::{normalize, real};
 use crate::problem::Problem;
 use crate::text;
 
@@ -38,7 +37,8 @@ impl Bounds {
 
     /// The true path of `path`, if that is within bounds. The refusal does not tell whether it exists.
     pub fn admit(&self, path: &Path) -> Result<PathBuf, Problem> {
-        Some(normalize(&real(path))).filter(|real| self.holds(real)).ok_or_else(|| self.refusal(path))
+        let real = normalize(&real(path));
+        if self.holds(&real) { Ok(real) } else { Err(self.refusal(path)) }
     }
 
     pub(super) fn refusal(&self, path: &Path) -> Problem {
@@ -59,7 +59,7 @@ impl Bounds {
     }
 
     /// Whether a worker may have written `file`. The time of a file's last change cannot be set by hand.
-    pub(super) fn is_suspect(&self, file: &Path) -> bool {
+    pub(super) fn may_be_written_by_worker(&self, file: &Path) -> bool {
         let changed = |file: fs::Metadata| file.ctime() as u64 * 1000 + file.ctime_nsec() as u64 / 1_000_000;
         let changed = fs::metadata(file).map(changed).unwrap_or_default();
         self.worked.iter().any(|(folder, moments)| file.starts_with(folder) && moments.contains(&changed))

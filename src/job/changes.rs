@@ -4,10 +4,13 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use indexmap::IndexSet;
 
-use super::{Criterion, Job, Limits, ModelChoice, Source, Test};
+use super::limits::{LimitKey, Limits};
+use super::resolved::{Criterion, Job, ModelChoice, Source, Test};
+use super::sandbox_list::SandboxList;
 
 /// One way in which a job differs from what it was.
 #[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Difference {
     /// What changed, as a sentence.
     pub text: String,
@@ -19,47 +22,38 @@ pub struct Difference {
 
 /// How `new` differs from `old`. Names, descriptions, layout and the order of constraints and criteria mean nothing.
 pub fn changes(old: &Job, new: &Job) -> Vec<Difference> {
-    let mut found = Found::default();
+    let mut found = Differences::default();
     found.criteria(&old.acceptance, &new.acceptance);
-    found.0.iter_mut().for_each(|difference| difference.criteria_only = true);
+    for difference in &mut found.0 {
+        difference.criteria_only = true;
+    }
     if !old.objective.split_whitespace().eq(new.objective.split_whitespace()) {
         found.push(objective(&old.objective, &new.objective), !new.objective.contains(&old.objective));
     }
-    found.list("constraint", &old.constraints, &new.constraints, |_, added| !added);
-    found.list("protected pattern", &old.protect, &new.protect, |pattern, added| added == pattern.starts_with('!'));
-    let kept = |of: &Job, other: &Job| {
-        of.protect.iter().filter(|one| other.protect.contains(one)).cloned().collect::<Vec<_>>()
-    };
-    if new.protect.iter().any(|pattern| pattern.starts_with('!')) && kept(old, new) != kept(new, old) {
-        found.push("The protected patterns are in another order.".into(), true);
-    }
-    found.list("skill", &old.skills, &new.skills, |_, _| false);
-    for (path, digest) in new.inputs.iter().filter(|(path, _)| path.ends_with("SKILL.md")) {
-        let name = path.parent().and_then(|folder| folder.file_name()).unwrap_or_default().to_string_lossy();
-        if old.inputs.get(path).map_or(old.skills.contains(&name.to_string()), |before| before != digest) {
-            found.push(format!("Changed skill `{name}`"), false);
-        }
-    }
+    found.list("constraint", &old.constraints, &new.constraints, |_, edit| edit == Edit::Removed);
+    found.protect(&old.protect, &new.protect);
+    found.skills(old, new);
     found.scripts(old, new);
-    let prompts = |job: &Job| job.prompts.iter().map(|(role, prompt)| (role.clone(), prompt.text.clone())).collect();
     found.map("prompt", &prompts(old), &prompts(new), |_| String::new());
     found.map("parameter", &old.params, &new.params, |value| format!(": {value}"));
     found.map("MCP server", &old.mcp, &new.mcp, |server| format!(": {server}"));
     found.map("model", &models(old), &models(new), |model| format!(": {model}"));
     found.limits(&old.limits, &new.limits);
-    for ((key, before), (_, after)) in old.sandbox.lists().into_iter().zip(new.sandbox.lists()) {
-        found.list(&format!("sandbox.{key} entry"), before, after, |_, added| added);
+    for list in SandboxList::ALL {
+        let what = format!("{} entry", list.full_key());
+        found.list(&what, list.of(&old.sandbox), list.of(&new.sandbox), |_, edit| edit == Edit::Added);
     }
-    let switches = [
-        ("sandbox.network", old.sandbox.network, new.sandbox.network, true),
-        ("read_only", old.read_only, new.read_only, false),
-        ("worktree", old.worktree, new.worktree, false),
-    ];
-    for (key, _, now, loose) in switches.into_iter().filter(|(_, was, now, _)| was != now) {
-        found.push(format!("`{key}` is now {now}."), now == loose);
+    if old.sandbox.network != new.sandbox.network {
+        found.push(format!("`sandbox.network` is now {}.", new.sandbox.network), new.sandbox.network);
+    }
+    if old.read_only != new.read_only {
+        found.push(format!("`read_only` is now {}.", new.read_only), !new.read_only);
+    }
+    if old.worktree != new.worktree {
+        found.push(format!("`worktree` is now {}.", new.worktree), !new.worktree);
     }
     if old.runs_on != new.runs_on {
-        let targets: Vec<_> = new.runs_on.iter().map(|place| place.target.as_str()).collect();
+        let targets: Vec<_> = new.runs_on.iter().map(|runs_on| runs_on.target.as_str()).collect();
         found.push(format!("`runs_on` is now [{}].", targets.join(", ")), true);
     }
     found.0
@@ -67,10 +61,15 @@ pub fn changes(old: &Job, new: &Job) -> Vec<Difference> {
 
 /// The lines that differ or, if none has stayed, the whole of the `new` objective.
 fn objective(old: &str, new: &str) -> String {
-    let [old_lines, new_lines] = [old, new].map(|text| text.lines().collect::<IndexSet<_>>());
-    let lost = old_lines.difference(&new_lines).map(|line| format!("\nless: {line}"));
-    let differing: String =
-        lost.chain(new_lines.difference(&old_lines).map(|line| format!("\nplus: {line}"))).collect();
+    let old_lines: IndexSet<_> = old.lines().collect();
+    let new_lines: IndexSet<_> = new.lines().collect();
+    let mut differing = String::new();
+    for line in old_lines.difference(&new_lines) {
+        differing += &format!("\nless: {line}");
+    }
+    for line in new_lines.difference(&old_lines) {
+        differing += &format!("\nplus: {line}");
+    }
     if differing.is_empty() || old_lines.is_disjoint(&new_lines) {
         return format!("The objective is now: {new}");
     }
@@ -78,23 +77,63 @@ fn objective(old: &str, new: &str) -> String {
 }
 
 fn models(job: &Job) -> BTreeMap<String, &ModelChoice> {
-    let roles = job.model.roles().into_iter();
-    roles.filter_map(|(role, model)| Some((role.into(), model.as_ref()?))).collect()
+    job.model.iter().filter_map(|(role, model)| Some((role.into(), model.as_ref()?))).collect()
+}
+
+fn prompts(job: &Job) -> BTreeMap<String, &str> {
+    job.prompts.iter().map(|(role, prompt)| (role.clone(), prompt.text.as_str())).collect()
+}
+
+/// What happened to an item of a list.
+#[derive(PartialEq)]
+enum Edit {
+    Added,
+    Removed,
 }
 
 #[derive(Default)]
-struct Found(Vec<Difference>);
+struct Differences(Vec<Difference>);
 
-impl Found {
+impl Differences {
     fn push(&mut self, text: String, loosens: bool) {
         self.0.push(Difference { text, loosens, criteria_only: false });
     }
 
-    fn list(&mut self, what: &str, old: &[String], new: &[String], loosens: impl Fn(&str, bool) -> bool) {
-        for (these, others, added) in [(old, new, false), (new, old, true)] {
-            let others: HashSet<_> = others.iter().collect();
-            for item in these.iter().filter(|item| !others.contains(item)) {
-                self.push(format!("{} {what}: {item}", if added { "New" } else { "Removed" }), loosens(item, added));
+    fn list(&mut self, what: &str, old: &[String], new: &[String], loosens: impl Fn(&str, Edit) -> bool) {
+        let before: HashSet<_> = old.iter().collect();
+        let after: HashSet<_> = new.iter().collect();
+        for item in old.iter().filter(|item| !after.contains(item)) {
+            self.push(format!("Removed {what}: {item}"), loosens(item, Edit::Removed));
+        }
+        for item in new.iter().filter(|item| !before.contains(item)) {
+            self.push(format!("New {what}: {item}"), loosens(item, Edit::Added));
+        }
+    }
+
+    fn protect(&mut self, old: &[String], new: &[String]) {
+        let is_exception = |pattern: &str| pattern.starts_with('!');
+        self.list("protected pattern", old, new, |pattern, edit| match edit {
+            Edit::Added => is_exception(pattern),
+            Edit::Removed => !is_exception(pattern),
+        });
+        let old_order = old.iter().filter(|pattern| new.contains(pattern));
+        let new_order = new.iter().filter(|pattern| old.contains(pattern));
+        if new.iter().any(|pattern| is_exception(pattern)) && old_order.ne(new_order) {
+            self.push("The protected patterns are in another order.".into(), true);
+        }
+    }
+
+    fn skills(&mut self, old: &Job, new: &Job) {
+        self.list("skill", &old.skills, &new.skills, |_, _| false);
+        for (path, digest) in new.inputs.iter().filter(|(path, _)| path.ends_with("SKILL.md")) {
+            let name = path.parent().and_then(|folder| folder.file_name()).unwrap_or_default().to_string_lossy();
+            let changed = match old.inputs.get(path) {
+                Some(before) => before != digest,
+                // The skill of this name came from another file.
+                None => old.skills.contains(&name.to_string()),
+            };
+            if changed {
+                self.push(format!("Changed skill `{name}`"), false);
             }
         }
     }
@@ -147,34 +186,23 @@ impl Found {
     }
 
     fn limits(&mut self, old: &Limits, new: &Limits) {
-        for ((key, before), (_, after)) in old.all().into_iter().zip(new.all()) {
-            let default = match key {
-                "cost" => Limits::COST,
-                "tokens" => Limits::TOKENS as f64,
-                _ => f64::INFINITY,
-            };
-            match after {
-                _ if before == after => {}
-                None => self.push(format!("The limit `{key}` is no longer set."), true),
-                Some((size, text)) => {
-                    self.push(
-                        format!("The limit `{key}` is now {text}."),
-                        size > before.map_or(default, |(size, _)| size),
-                    );
-                }
+        for limit in LimitKey::ALL {
+            let before = old.amount(limit);
+            let after = new.amount(limit);
+            if before == after {
+                continue;
             }
+            let Some(after) = after else {
+                self.push(format!("The limit `{}` is no longer set.", limit.name()), true);
+                continue;
+            };
+            let before = match (before, limit) {
+                (Some(before), _) => before.size,
+                (None, LimitKey::Cost) => Limits::COST,
+                (None, LimitKey::Tokens) => Limits::TOKENS as f64,
+                (None, _) => f64::INFINITY,
+            };
+            self.push(format!("The limit `{}` is now {}.", limit.name(), after.text), after.size > before);
         }
-    }
-}
-
-impl super::Models {
-    /// Each role's name and model.
-    pub(super) fn roles(&self) -> [(&'static str, &Option<ModelChoice>); 4] {
-        [
-            ("orchestrator", &self.orchestrator),
-            ("worker", &self.worker),
-            ("light", &self.light),
-            ("auditor", &self.auditor),
-        ]
     }
 }

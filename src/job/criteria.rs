@@ -2,9 +2,9 @@
 
 use super::amounts::{duration, switch};
 use super::fill::{Language, Values};
-use super::layers::Layer;
+use super::layer::Layer;
+use super::resolved::{Criterion, Test};
 use super::written::{CriterionEntry, Text};
-use super::{Criterion, Test};
 use crate::problem::Problem;
 use crate::yaml::{At, Shape};
 
@@ -31,11 +31,16 @@ pub(super) fn criteria(
         Shape::Short(prose) => {
             let all = layer.fill_many(prose, values, Language::Prose)?;
             let all = all.iter().map(|prose| prose.trim()).filter(|prose| !prose.is_empty());
-            Ok(all.map(|prose| Criterion { name: prose.into(), test: Test::Prose(prose.into()) }).collect())
+            Ok(all.map(Criterion::prose).collect())
         }
         Shape::Map(entry) => {
-            let all = repeats(layer, values, entry.each.as_ref())?;
-            all.iter().filter_map(|values| criterion(layer, values, entry).map_err(&blame).transpose()).collect()
+            let mut all = Vec::new();
+            for values in repeats(layer, values, entry.each.as_ref())? {
+                if let Some(criterion) = criterion(layer, &values, entry).map_err(&blame)? {
+                    all.push(criterion);
+                }
+            }
+            Ok(all)
         }
     }
 }

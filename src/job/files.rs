@@ -1,20 +1,20 @@
 //! Reads the files that a job is made of, from disk or from the bundle, and remembers which they were.
-//!
-//! A path on disk is absolute and a bundled one relative, so `../lua/cargo.lua` leads the same way in both.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use sha2::{Digest, Sha256};
 
-use super::guest::Fence;
-use super::{Job, Source};
+use super::caller::CallerAccess;
+use super::paths::{names_in, normalize};
+use super::resolved::Source;
 use crate::problem::Problem;
 use crate::{bundled, disk, text};
 
 /// The most bytes in a job file, a script or a prompt.
 pub(super) const LARGEST: usize = 1 << 20;
 
+/// The files of one job, as far as it has been loaded.
 #[derive(Debug, Default)]
 pub(crate) struct Files {
     /// Each file read from disk, with the digest of its content.
@@ -22,12 +22,15 @@ pub(crate) struct Files {
     /// Each path that was looked at, found or not: a change to any of them may change the job.
     pub sought: BTreeSet<PathBuf>,
     /// Set where the caller is not the user.
-    pub(super) fence: Option<Fence>,
+    pub(super) caller: Option<CallerAccess>,
 }
 
 impl Files {
     pub(super) fn may_read(&self, path: &Path) -> Result<(), Problem> {
-        self.fence.as_ref().map_or(Ok(()), |fence| fence.may_read(path))
+        match &self.caller {
+            Some(caller) => caller.may_read(path),
+            None => Ok(()),
+        }
     }
 
     /// The one true path of the file at `path`, if there is a file.
@@ -76,110 +79,9 @@ impl Files {
             let _ = self.load(real);
         }
     }
-
-    /// Adds to `modules` what `script` requires from beside it, and what those require.
-    ///
-    /// A module that is not there is left for Lua to report, since the `require` may be in a comment.
-    pub(super) fn load_modules(
-        &mut self,
-        script: &Source,
-        within: &Path,
-        modules: &mut Vec<Source>,
-    ) -> Result<(), Problem> {
-        let mut wanted = required(script);
-        while let Some(path) = wanted.pop() {
-            let Some(real) = self.find(&path) else { continue };
-            if modules.iter().any(|module| module.path == path) {
-                continue;
-            }
-            let module = Source { path, ..self.load(confined(real, within)?)? };
-            wanted.extend(required(&module));
-            modules.push(module);
-        }
-        Ok(())
-    }
-}
-
-/// The paths in a script's literal `require("./name")` calls.
-fn required(script: &Source) -> Vec<PathBuf> {
-    let folder = script.path.parent().unwrap_or(Path::new(""));
-    let names = script.text.split("require").skip(1).filter_map(|after| {
-        let quoted = after.trim_start().trim_start_matches('(').trim_start().strip_prefix(['"', '\''])?;
-        quoted.split(['"', '\'']).next().filter(|name| name.starts_with("./") || name.starts_with("../"))
-    });
-    names.map(|name| normalize(&folder.join(format!("{}.lua", name.trim_end_matches(".lua"))))).collect()
-}
-
-/// Refuses a file on disk that lies outside `within`.
-pub(super) fn confined(path: PathBuf, within: &Path) -> Result<PathBuf, Problem> {
-    if path.is_absolute() && !path.starts_with(within) {
-        let problem = Problem::new(format!("{} is outside the template's source", path.display()));
-        return Err(problem.help("a shared template may use only the files that come with it"));
-    }
-    Ok(path)
-}
-
-/// The names in a folder on disk or in the bundle, sorted.
-pub(super) fn names_in(folder: &Path) -> Vec<String> {
-    let mut names: Vec<String> = match folder.to_str() {
-        Some(top) if folder.is_relative() => bundled::names(top).map(String::from).collect(),
-        _ => folder
-            .read_dir()
-            .into_iter()
-            .flatten()
-            .flatten()
-            .filter_map(|entry| entry.file_name().into_string().ok())
-            .collect(),
-    };
-    names.sort();
-    names
-}
-
-/// `path` without `.` and `..`.
-pub(crate) fn normalize(path: &Path) -> PathBuf {
-    let mut plain = PathBuf::new();
-    for component in path.components() {
-        match component {
-            Component::CurDir => {}
-            Component::ParentDir if plain.file_name().is_some() => drop(plain.pop()),
-            other => plain.push(other),
-        }
-    }
-    plain
 }
 
 /// The SHA-256 of `bytes`, in hexadecimal.
-fn digest(bytes: &[u8]) -> String {
+pub(super) fn digest(bytes: &[u8]) -> String {
     format!("{:x}", Sha256::digest(bytes))
-}
-
-impl Job {
-    /// A problem at the line of the job's files that holds `text`, for a fault that is found after loading.
-    pub fn locate(&self, text: &str, message: impl Into<String>) -> Problem {
-        let in_word = |character: char| character.is_alphanumeric() || "_-".contains(character);
-        let holds = |line: &str| {
-            let apart =
-                |(start, _)| !line[..start].ends_with(in_word) && !line[start + text.len()..].starts_with(in_word);
-            !line.trim_start().starts_with('#') && line.match_indices(text).any(apart)
-        };
-        let is_yaml = |path: &&PathBuf| path.extension().is_none_or(|ending| ending != "lua" && ending != "md");
-        let (jobs, others): (Vec<_>, Vec<_>) = self.inputs.keys().partition(is_yaml);
-        for path in jobs.into_iter().chain(others) {
-            let Ok(file) = Files::default().load(path.clone()) else { continue };
-            // The shortest line is the one most about the text, and not a sentence that mentions it.
-            let lines = file.text.lines().enumerate().filter(|(_, line)| holds(line));
-            if let Some((index, _)) = lines.min_by_key(|(_, line)| line.len()) {
-                return Problem::at(path, &file.text, index + 1, message);
-            }
-        }
-        Problem::new(message)
-    }
-
-    /// The job's files that no longer hold what they held when it loaded.
-    pub fn changed_inputs(&self) -> Vec<PathBuf> {
-        let same = |path: &Path, then: &str| {
-            path.is_file() && disk::read_bytes(path, LARGEST).is_ok_and(|now| digest(&now) == then)
-        };
-        self.inputs.iter().filter(|(path, then)| !same(path, then)).map(|(path, _)| path.clone()).collect()
-    }
 }

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use minijinja::value::{Serde, Value, ValueKind};
 use parking_lot::Mutex;
 
-use super::params::variable;
-use super::{ParamType, shell};
+use super::param::{ParamType, variable};
+use super::shell;
 use crate::problem::Problem;
 use crate::{template, text};
 
@@ -49,8 +49,12 @@ impl Values {
             let lists = self.0.iter().filter(|(_, value)| is_list(value)).map(|(name, _)| name.as_str());
             return Err(Problem::new(format!("`{name}` is not a list parameter")).help(text::suggest(name, lists)));
         };
-        let with = |item| Self(self.0.clone().into_iter().chain([("item".into(), item)]).collect());
-        Ok(list.try_iter().into_iter().flatten().map(with).collect())
+        let with_item = |item| {
+            let mut values = self.clone();
+            values.0.insert("item".into(), item);
+            values
+        };
+        Ok(list.try_iter().into_iter().flatten().map(with_item).collect())
     }
 
     /// As [`Self::fill`], but a placeholder that stands alone for a list gives each of its items.
@@ -66,12 +70,12 @@ impl Values {
             return Ok(source.into());
         }
         let known = || self.0.keys().map(String::as_str);
-        let used = names_in(source)?;
+        let used = names_used(source)?;
         if let Some(name) = used.iter().find(|name| !self.0.contains_key(*name)) {
-            let help = text::nearest(name, known()).map_or_else(
-                || "declare it under `params`, or keep it as text with {% raw %}…{% endraw %}".into(),
-                |_| text::suggest(name, known()),
-            );
+            let help = match text::nearest(name, known()) {
+                Some(_) => text::suggest(name, known()),
+                None => "declare it under `params`, or keep it as text with {% raw %}…{% endraw %}".into(),
+            };
             return Err(Problem::new(format!("`{name}` is not a parameter")).help(help));
         }
         // A pattern that is only a placeholder is the parameter's to write.
@@ -80,6 +84,7 @@ impl Values {
         let (marked, values) = self.render(source)?;
         let mut filled = String::new();
         for (index, piece) in marked.split(MARK).enumerate() {
+            // Plain text and the numbers of values take turns.
             if index % 2 == 0 {
                 filled.push_str(piece);
                 continue;
@@ -115,9 +120,8 @@ impl Values {
             slots.push(value.clone());
             Ok(write!(out, "{MARK}{}{MARK}", slots.len() - 1)?)
         });
-        let marked = environment.render_str(&hide(source), Value::from(self.0.clone())).map_err(broken)?;
-        let marked = PLAIN.iter().fold(marked, |text, (plain, hidden)| text.replace(hidden, plain));
-        Ok((marked, std::mem::take(&mut slots.lock())))
+        let marked = environment.render_str(&hide(source), Value::from(self.0.clone())).map_err(template_problem)?;
+        Ok((unhide(&marked), std::mem::take(&mut slots.lock())))
     }
 
     /// `value` as it goes at the end of `command`.
@@ -152,13 +156,13 @@ pub(super) fn is_identifier(name: &str) -> bool {
 }
 
 /// The names that `source` uses, in branches taken or not.
-pub(super) fn names_in(source: &str) -> Result<Vec<String>, Problem> {
+pub(super) fn names_used(source: &str) -> Result<Vec<String>, Problem> {
     if source.contains(MARK) {
         return Err(Problem::new("a template cannot hold a NUL character"));
     }
     let environment = template::environment();
     let hidden = hide(source);
-    let names = environment.template_from_str(&hidden).map_err(broken)?.undeclared_variables(false);
+    let names = environment.template_from_str(&hidden).map_err(template_problem)?.undeclared_variables(false);
     let built_in =
         |name: &String| environment.globals().any(|(global, _)| global == name) && source.contains(&format!("{name}("));
     let mut names: Vec<_> = names.into_iter().filter(|name| !built_in(name)).collect();
@@ -168,6 +172,10 @@ pub(super) fn names_in(source: &str) -> Result<Vec<String>, Problem> {
 
 fn hide(source: &str) -> String {
     PLAIN.iter().fold(source.into(), |text: String, (plain, hidden)| text.replace(plain, hidden))
+}
+
+fn unhide(rendered: &str) -> String {
+    PLAIN.iter().fold(rendered.into(), |text: String, (plain, hidden)| text.replace(hidden, plain))
 }
 
 fn words(value: &Value) -> Vec<String> {
@@ -181,7 +189,7 @@ fn words(value: &Value) -> Vec<String> {
     }
 }
 
-fn broken(error: minijinja::Error) -> Problem {
+fn template_problem(error: minijinja::Error) -> Problem {
     let cause = error.detail().map_or_else(|| error.kind().to_string(), |detail| format!("{}: {detail}", error.kind()));
     Problem::new(format!("cannot fill in the parameters: {cause}"))
         .help("write a placeholder as {{ name }}; keep other braces as text with {% raw %}…{% endraw %}")

@@ -3,18 +3,30 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use serde::Serialize;
-
-use super::catalog::{Origin, is_path};
+use super::binding::Binding;
+use super::catalog::{self, Template};
+use super::extends::with_bases;
 use super::files::{self, Files};
-use super::layers::{self, Layer};
+use super::folders::Folders;
+use super::layer::Layer;
 use super::merge::Merge;
-use super::params::{Binding, plain};
-use super::{Job, Review, Source};
+use super::origin::Origin;
+use super::param::as_text;
+use super::part::Part;
+use super::paths::{is_path, real};
+use super::policy;
+use super::resolved::{Job, Source};
+use super::review::Review;
+use super::search::find_template;
+use super::sources::{Lock, Pin, Update};
+use super::template_files::template_in;
 use crate::disk;
 use crate::problem::Problem;
 
 /// Loads the jobs of one workspace.
+///
+/// Its methods read files, and run git to fetch a template source that is not cached. From async code, call them
+/// through `tokio::task::spawn_blocking`.
 #[derive(Debug, Clone)]
 pub struct Loader {
     /// The folder that jobs work in. Its policy and its templates apply.
@@ -27,6 +39,7 @@ pub struct Loader {
 
 /// A job to load.
 #[derive(Debug, Clone)]
+#[non_exhaustive]
 pub enum Wanted {
     /// A file or a template.
     Named {
@@ -48,28 +61,6 @@ pub struct Loaded {
     pub parts: Vec<Part>,
     /// The sources that it uses and that the user has yet to approve. Until then, none of it may run.
     pub unapproved: Vec<Review>,
-}
-
-/// One setting of a job, or one item of a list in it.
-#[derive(Debug, Clone, PartialEq, Serialize)]
-pub struct Part {
-    /// Its key, such as `objective`, `limits.cost`, `sandbox.write` or `mcp.docs`.
-    pub key: String,
-    /// Its value, for people to read.
-    pub value: String,
-    /// The file that gave it, unless the caller did.
-    pub file: Option<PathBuf>,
-    /// Whose that file is.
-    pub origin: Origin,
-    /// Whether parameters went into it, so that the caller may have had a say. Always false for criteria.
-    pub filled: bool,
-}
-
-impl Part {
-    pub(super) fn new(layer: &Layer, key: &str, value: &str, filled: bool) -> Self {
-        let file = (layer.origin != Origin::Caller).then(|| layer.document.path.clone());
-        Self { key: key.into(), value: value.into(), file, origin: layer.origin.clone(), filled }
-    }
 }
 
 impl Loader {
@@ -97,83 +88,138 @@ impl Loader {
         wanted: &Wanted,
         params: &[(String, String)],
     ) -> Result<Loaded, Problem> {
-        let loader = self.absolute();
-        let top = loader.top(files, wanted)?;
-        let layers = layers::gather(&loader, files, top)?;
-        loader.merge(files, &layers, params)
+        let folders = self.folders();
+        let layers = read_layers(&folders, files, wanted)?;
+        merge_layers(&folders, files, &layers, params)
     }
 
-    /// Fills in and merges `layers`, and applies the policy. The loader's paths must be true ones.
-    pub(super) fn merge(
-        &self,
-        files: &mut Files,
-        layers: &[Layer],
-        params: &[(String, String)],
-    ) -> Result<Loaded, Problem> {
-        let binding = Binding::new(layers, params)?;
-        let mut merge = Merge::new(files, &binding.values, &self.workspace);
-        layers.iter().try_for_each(|layer| merge.add(layer))?;
-        let Merge { mut job, mut parts, .. } = merge;
-        if let Some(top) = layers.last().filter(|_| job.objective.is_empty()) {
-            return Err(top
-                .document
-                .problem(0, "the job has no `objective`")
-                .help("add `objective:` and say what is wanted"));
+    /// Tightens `job` by the project's policy, as every run does. Doing so twice changes nothing more.
+    pub fn apply_policy(&self, mut job: Job) -> Result<Job, Problem> {
+        let mut files = Files::default();
+        policy::tighten(&self.folders(), &mut files, &mut job, &mut Vec::new())?;
+        for (path, digest) in files.read {
+            job.inputs.entry(path).or_insert(digest);
         }
-        for (name, known) in &binding.declared {
-            let key = format!("params.{name}");
-            let value = plain(&binding.params[name]);
-            parts.push(match known.written.filter(|_| !binding.given.contains_key(name)) {
-                Some((layer, _)) => Part::new(layer, &key, &value, false),
-                None => Part { key, value, file: None, origin: Origin::Caller, filled: false },
-            });
-        }
-        job.params = binding.params;
-        job.inputs = files.read.clone();
-        self.tighten(files, &mut job, &mut parts)?;
-        job.inputs = files.read.clone();
-        let used = job.inputs.keys().map(|path| self.origin(path)).filter(|(origin, _)| *origin == Origin::Source);
-        let roots: BTreeSet<_> = used.map(|(_, root)| root).collect();
-        let reviews = roots.iter().filter_map(|root| Review::unless_approved(self, root).transpose());
-        Ok(Loaded { unapproved: reviews.collect::<Result<_, _>>()?, job, parts })
+        Ok(job)
     }
 
-    pub(super) fn top(&self, files: &mut Files, wanted: &Wanted) -> Result<Layer, Problem> {
-        let path = match wanted {
-            Wanted::Text(text) => {
-                let path = PathBuf::from("<job>");
-                disk::within(&path, text.len(), files::LARGEST)?;
-                let layer = Layer::new(self, &Source { path, text: text.clone() })?;
-                return Ok(Layer { origin: Origin::Caller, folder: self.workspace.clone(), ..layer });
-            }
-            Wanted::Named { name, from } if is_path(name) => files.named(&real(from), name)?,
-            // A program in the workspace may well share its name with a template, so the template comes first.
-            Wanted::Named { name, from } => self.find_template(files, name, None).or_else(|problem| {
-                let endings = ["yaml", "yml"].map(|ending| format!("{name}.{ending}"));
-                endings.iter().chain([name]).find_map(|file| files.find(&real(from).join(file))).ok_or(problem)
-            })?,
-        };
-        Layer::new(self, &files.load(path)?)
+    /// Every template that a name leads to, in the order of the search. It fetches no source to list it.
+    pub fn templates(&self) -> Vec<Template> {
+        catalog::templates(&self.folders(), &mut Files::default())
     }
 
-    /// This loader with true paths, so that those of files can be compared with them.
-    pub(super) fn absolute(&self) -> Self {
-        Self { workspace: real(&self.workspace), user: self.user.as_deref().map(real), home: real(&self.home) }
+    /// The project's sources, by name, in the order in which they are searched.
+    pub fn sources(&self) -> Result<Vec<(String, Pin)>, Problem> {
+        Ok(self.lock()?.pins.into_iter().collect())
+    }
+
+    /// Fetches `GIT-URL[@REF]` and pins it. A source with the same URL is pinned anew. Waits for the network.
+    pub fn add_source(&self, address: &str) -> Result<Update, Problem> {
+        self.lock()?.add(address)
+    }
+
+    /// Pins the source `name` to where its ref is now. Waits for the network.
+    pub fn update_source(&self, name: &str) -> Result<Update, Problem> {
+        self.lock()?.update(name)
+    }
+
+    /// What the source `name` would run, unless the user has approved it already. Fetches it if need be.
+    pub fn review_source(&self, name: &str) -> Result<Option<Review>, Problem> {
+        let lock = self.lock()?;
+        let root = lock.files(lock.get(name)?)?;
+        Review::unless_approved(&self.folders(), &root)
+    }
+
+    pub(super) fn folders(&self) -> Folders {
+        Folders::new(&self.workspace, self.user.as_deref(), &self.home)
+    }
+
+    fn lock(&self) -> Result<Lock, Problem> {
+        Lock::read(&self.folders(), &mut Files::default())
     }
 }
 
 impl Loaded {
     /// The job, if it may run.
     pub fn into_job(self) -> Result<Job, Problem> {
-        self.unapproved.first().map_or(Ok(self.job), |review| Err(review.refusal()))
+        match self.unapproved.first() {
+            Some(review) => Err(review.refusal()),
+            None => Ok(self.job),
+        }
     }
 }
 
-/// The true path of a folder, as far as it exists.
-pub(super) fn real(folder: &Path) -> PathBuf {
-    match (folder.canonicalize(), folder.parent(), folder.file_name()) {
-        (Ok(real), ..) => real,
-        (_, Some(parent), Some(name)) => real(parent).join(name),
-        _ => Path::new(".").canonicalize().unwrap_or_default().join(folder),
+/// The job that is `wanted`, after all that it extends.
+pub(super) fn read_layers(folders: &Folders, files: &mut Files, wanted: &Wanted) -> Result<Vec<Layer>, Problem> {
+    let top = match wanted {
+        Wanted::Text(text) => {
+            let path = PathBuf::from("<job>");
+            disk::within(&path, text.len(), files::LARGEST)?;
+            let layer = Layer::parse(folders, &Source { path, text: text.clone() })?;
+            Layer { origin: Origin::Caller, folder: folders.workspace.clone(), ..layer }
+        }
+        Wanted::Named { name, from } => {
+            let path = find_job(folders, files, name, &real(from))?;
+            Layer::parse(folders, &files.load(path)?)?
+        }
+    };
+    with_bases(folders, files, top)
+}
+
+fn find_job(folders: &Folders, files: &mut Files, name: &str, from: &Path) -> Result<PathBuf, Problem> {
+    if is_path(name) {
+        return files.named(from, name);
     }
+    // A program in the workspace may well share its name with a template, so the template comes first.
+    find_template(folders, files, name, None).or_else(|problem| {
+        let file = template_in(files, from, name).or_else(|| files.find(&from.join(name)));
+        file.ok_or(problem)
+    })
+}
+
+/// Fills in and merges `layers`, and applies the policy.
+pub(super) fn merge_layers(
+    folders: &Folders,
+    files: &mut Files,
+    layers: &[Layer],
+    params: &[(String, String)],
+) -> Result<Loaded, Problem> {
+    let binding = Binding::new(layers, params)?;
+    let mut merge = Merge::new(files, &binding.values, &folders.workspace);
+    for layer in layers {
+        merge.add(layer)?;
+    }
+    let Merge { mut job, mut parts, .. } = merge;
+    if job.objective.is_empty()
+        && let Some(top) = layers.last()
+    {
+        let problem = top.document.problem(0, "the job has no `objective`");
+        return Err(problem.help("add `objective:` and say what is wanted"));
+    }
+    for (name, known) in &binding.declared {
+        let key = format!("params.{name}");
+        let value = as_text(&binding.params[name]);
+        parts.push(match known.written {
+            Some((layer, _)) if !binding.given.contains_key(name) => Part::new(layer, &key, &value, false),
+            _ => Part { key, value, file: None, origin: Origin::Caller, filled: false },
+        });
+    }
+    job.params = binding.params;
+    // A policy's refusal points into the job's own files; afterwards, the policy's files count too.
+    job.inputs = files.read.clone();
+    policy::tighten(folders, files, &mut job, &mut parts)?;
+    job.inputs = files.read.clone();
+    let unapproved = unapproved_sources(folders, &job)?;
+    Ok(Loaded { job, parts, unapproved })
+}
+
+fn unapproved_sources(folders: &Folders, job: &Job) -> Result<Vec<Review>, Problem> {
+    let roots: BTreeSet<_> = job.inputs.keys().filter_map(|path| folders.source_root(path)).collect();
+    let mut reviews = Vec::new();
+    for root in roots {
+        if let Some(review) = Review::unless_approved(folders, root)? {
+            reviews.push(review);
+        }
+    }
+    Ok(reviews)
 }

@@ -1,18 +1,21 @@
 //! Fills in each layer and merges it into the job: lists append, maps merge, and all else overrides.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use indexmap::IndexMap;
-
 use super::amounts::{bad, switch};
-use super::catalog::is_path;
 use super::criteria::{criteria, repeats};
-use super::files::{Files, names_in};
+use super::files::Files;
 use super::fill::{self, Language, Values};
-use super::layers::Layer;
-use super::written::{Many, ModelEntry, ModelsEntry, ServerEntry, Text, Transport};
-use super::{Job, McpServer, ModelChoice, Models, Part, RunsOn, Sandbox, Source};
+use super::layer::Layer;
+use super::limits::LimitKey;
+use super::mcp_server::mcp_server;
+use super::part::Part;
+use super::paths::{is_path, names_in};
+use super::resolved::{Job, ModelChoice, Models, RunsOn};
+use super::sandbox_list::SandboxList;
+use super::written::{ModelsEntry, Text};
+use super::{modules, patterns};
 use crate::problem::Problem;
 use crate::yaml::Shape;
 use crate::{template, text};
@@ -45,42 +48,48 @@ impl<'a> Merge<'a> {
 
     pub fn add(&mut self, layer: &Layer) -> Result<(), Problem> {
         let file = &layer.file;
-        self.set(layer, "name", &file.name, |job, name| {
-            job.name = Some(name.into());
-            Ok(())
-        })?;
-        self.set(layer, "description", &file.description, |job, text| {
-            job.description = Some(text.into());
-            Ok(())
-        })?;
-        self.set(layer, "objective", &file.objective, |job, objective| {
-            job.objective = objective.into();
-            Ok(())
-        })?;
+        if let Some(name) = self.setting(layer, "name", file.name.as_ref())? {
+            self.job.name = Some(name);
+        }
+        if let Some(description) = self.setting(layer, "description", file.description.as_ref())? {
+            self.job.description = Some(description);
+        }
+        if let Some(objective) = self.setting(layer, "objective", file.objective.as_ref())? {
+            self.job.objective = objective;
+        }
         self.constraints(layer)?;
         self.acceptance(layer)?;
         self.protect(layer)?;
-        self.set(layer, "read_only", &file.read_only, |job, text| switch(text).map(|on| job.read_only = on))?;
+        if let Some(read_only) = self.switch(layer, "read_only", file.read_only.as_ref())? {
+            self.job.read_only = read_only;
+        }
         self.scripts(layer)?;
         self.skills(layer)?;
         self.prompts(layer)?;
         self.models(layer)?;
-        for (key, limit) in file.limits.all() {
-            self.set(layer, &format!("limits.{key}"), limit, |job, text| job.limits.set(key, text))?;
-        }
+        self.limits(layer)?;
         self.sandbox(layer)?;
         self.servers(layer)?;
-        self.set(layer, "worktree", &file.worktree, |job, text| switch(text).map(|on| job.worktree = on))?;
+        if let Some(worktree) = self.switch(layer, "worktree", file.worktree.as_ref())? {
+            self.job.worktree = worktree;
+        }
         self.runs_on(layer)
     }
 
+    /// Notes that `layer` gives `key` a `value`, which was `written` so before it was filled in.
     fn note(&mut self, layer: &Layer, key: &str, value: &str, written: &str) {
         let filled = layer.is_template() && fill::has_placeholders(written);
         self.parts.push(Part::new(layer, key, value, filled));
     }
 
+    /// As [`Self::note`], in place of what earlier layers gave.
+    fn note_override(&mut self, layer: &Layer, key: &str, value: &str, written: &str) {
+        self.parts.retain(|part| part.key != key);
+        self.note(layer, key, value, written);
+    }
+
     /// Notes an item of a list, and tells whether it is new there.
-    fn append(&mut self, layer: &Layer, key: &str, value: &str, written: &str) -> bool {
+    fn note_if_new(&mut self, layer: &Layer, key: &str, value: &str, written: &str) -> bool {
         let new = self.seen.insert((key.into(), value.into()));
         if new {
             self.note(layer, key, value, written);
@@ -94,30 +103,30 @@ impl<'a> Merge<'a> {
         Ok(filled.map(|value| value.trim().to_owned()).filter(|value| !value.is_empty()))
     }
 
-    /// Overrides one setting, if the layer gives it.
-    fn set(
-        &mut self,
-        layer: &Layer,
-        key: &str,
-        text: &Option<Text>,
-        apply: impl FnOnce(&mut Job, &str) -> Result<(), Problem>,
-    ) -> Result<(), Problem> {
-        let (Some(text), Some(value)) = (text, self.value(layer, text.as_ref())?) else { return Ok(()) };
-        apply(&mut self.job, &value).map_err(layer.blame(text.position))?;
-        self.parts.retain(|part| part.key != key);
-        self.note(layer, key, &value, &text.value);
-        Ok(())
+    /// The value with which the layer overrides the setting `key`, if it does. It is noted as well.
+    fn setting(&mut self, layer: &Layer, key: &str, text: Option<&Text>) -> Result<Option<String>, Problem> {
+        let Some(text) = text else { return Ok(None) };
+        let Some(value) = self.value(layer, Some(text))? else { return Ok(None) };
+        self.note_override(layer, key, &value, &text.value);
+        Ok(Some(value))
+    }
+
+    /// As [`Self::setting`], for one that is true or false.
+    fn switch(&mut self, layer: &Layer, key: &str, text: Option<&Text>) -> Result<Option<bool>, Problem> {
+        let Some(text) = text else { return Ok(None) };
+        let Some(value) = self.setting(layer, key, Some(text))? else { return Ok(None) };
+        switch(&value).map(Some).map_err(layer.blame(text.position))
     }
 
     /// The filled items of a list that are not empty, each with the text that it came from.
     fn items<'t>(
         &self,
         layer: &Layer,
-        list: &'t Many<Text>,
+        list: &'t [Text],
         language: Language,
     ) -> Result<Vec<(String, &'t Text)>, Problem> {
         let mut items = Vec::new();
-        for text in &list.0 {
+        for text in list {
             let filled = layer.fill_many(text, self.values, language)?;
             let lines = filled.iter().flat_map(|item| item.lines()).map(str::trim);
             items.extend(lines.filter(|line| !line.is_empty()).map(|line| (line.to_owned(), text)));
@@ -134,7 +143,7 @@ impl<'a> Merge<'a> {
             for values in repeats(layer, self.values, each)? {
                 for constraint in layer.fill_many(prose, &values, Language::Prose)? {
                     let constraint = constraint.trim();
-                    if !constraint.is_empty() && self.append(layer, "constraints", constraint, &prose.value) {
+                    if !constraint.is_empty() && self.note_if_new(layer, "constraints", constraint, &prose.value) {
                         self.job.constraints.push(constraint.into());
                     }
                 }
@@ -165,11 +174,10 @@ impl<'a> Merge<'a> {
     }
 
     fn protect(&mut self, layer: &Layer) -> Result<(), Problem> {
-        for (typed, text) in self.items(layer, &layer.file.protect, Language::Glob)? {
-            let pattern =
-                super::patterns::checked(&typed, &text.value, self.workspace).map_err(layer.blame(text.position))?;
+        for (typed, text) in self.items(layer, &layer.file.protect.0, Language::Glob)? {
+            let pattern = patterns::checked(&typed, &text.value, self.workspace).map_err(layer.blame(text.position))?;
             // The last match wins, so a pattern that is repeated moves to the end.
-            if !self.append(layer, "protect", &pattern, &text.value) {
+            if !self.note_if_new(layer, "protect", &pattern, &text.value) {
                 self.job.protect.retain(|earlier| *earlier != pattern);
             }
             self.job.protect.push(pattern);
@@ -178,12 +186,12 @@ impl<'a> Merge<'a> {
     }
 
     fn scripts(&mut self, layer: &Layer) -> Result<(), Problem> {
-        for (name, text) in self.items(layer, &layer.file.scripts, Language::Prose)? {
+        for (name, text) in self.items(layer, &layer.file.scripts.0, Language::Prose)? {
             let blame = layer.blame(text.position);
-            let path = self.script(layer, &name).map_err(&blame)?;
+            let path = self.find_script(layer, &name).map_err(&blame)?;
             let script = self.files.load(path).map_err(&blame)?;
             if !self.job.scripts.iter().any(|known| known.is_same_script(&script)) {
-                self.files.load_modules(&script, &layer.within, &mut self.job.modules).map_err(&blame)?;
+                modules::load(self.files, &script, &layer.within, &mut self.job.modules).map_err(&blame)?;
                 self.note(layer, "scripts", &script.path.to_string_lossy(), &text.value);
                 self.job.scripts.push(script);
             }
@@ -191,7 +199,7 @@ impl<'a> Merge<'a> {
         Ok(())
     }
 
-    fn script(&mut self, layer: &Layer, name: &str) -> Result<PathBuf, Problem> {
+    fn find_script(&mut self, layer: &Layer, name: &str) -> Result<PathBuf, Problem> {
         if is_path(name) && !name.ends_with(".lua") {
             return Err(bad(name, "a Lua script", "give a file whose name ends in `.lua`"));
         }
@@ -213,19 +221,25 @@ impl<'a> Merge<'a> {
     }
 
     fn skills(&mut self, layer: &Layer) -> Result<(), Problem> {
-        for (skill, text) in self.items(layer, &layer.file.skills, Language::Prose)? {
-            if self.append(layer, "skills", &skill, &text.value) {
+        for (skill, text) in self.items(layer, &layer.file.skills.0, Language::Prose)? {
+            if self.note_if_new(layer, "skills", &skill, &text.value) {
                 self.job.skills.push(skill);
             }
         }
         // What lies above the workspace, or above a source, did not come with the template.
-        let above = layer.folder.parent().filter(|_| layer.folder != self.workspace && layer.folder != layer.within);
-        for folder in above.into_iter().chain([layer.folder.as_path()]).map(|folder| folder.join("skills")) {
-            if folder.is_absolute() && folder.is_dir() && !self.job.skill_folders.contains(&folder) {
-                self.job.skill_folders.insert(0, folder);
-            }
+        let is_top = layer.folder == self.workspace || layer.folder == layer.within;
+        if !is_top && let Some(above) = layer.folder.parent() {
+            self.add_skill_folder(above.join("skills"));
         }
+        self.add_skill_folder(layer.folder.join("skills"));
         Ok(())
+    }
+
+    /// Puts `folder` first, if it is on disk and new.
+    fn add_skill_folder(&mut self, folder: PathBuf) {
+        if folder.is_absolute() && folder.is_dir() && !self.job.skill_folders.contains(&folder) {
+            self.job.skill_folders.insert(0, folder);
+        }
     }
 
     fn prompts(&mut self, layer: &Layer) -> Result<(), Problem> {
@@ -233,82 +247,66 @@ impl<'a> Merge<'a> {
         for (role, text) in
             [("orchestrator", &prompts.orchestrator), ("worker", &prompts.worker), ("auditor", &prompts.auditor)]
         {
-            let (Some(text), Some(name)) = (text, self.value(layer, text.as_ref())?) else { continue };
+            let Some(text) = text else { continue };
+            let Some(name) = self.value(layer, Some(text))? else { continue };
             let prompt = layer.named(self.files, &name).and_then(|path| self.files.load(path));
             let prompt = prompt.map_err(layer.blame(text.position))?;
             if let Err(error) = template::environment().template_from_str(&prompt.text) {
                 let message = format!("this prompt is not a valid template: {}", error.detail().unwrap_or_default());
                 return Err(Problem::at(&prompt.path, &prompt.text, error.line().unwrap_or(1), message));
             }
-            let key = format!("prompts.{role}");
-            self.parts.retain(|part| part.key != key);
-            self.note(layer, &key, &prompt.path.to_string_lossy(), &text.value);
+            self.note_override(layer, &format!("prompts.{role}"), &prompt.path.to_string_lossy(), &text.value);
             self.job.prompts.insert(role.into(), prompt);
         }
         Ok(())
     }
 
     fn models(&mut self, layer: &Layer) -> Result<(), Problem> {
-        let none = ModelsEntry::default();
-        let (name, roles) = match &layer.file.model {
+        let entry = match &layer.file.model {
             None => return Ok(()),
-            Some(Shape::Short(name)) => (Some(name), &none),
-            Some(Shape::Map(roles)) => (roles.name.as_ref(), roles),
+            Some(Shape::Short(name)) => &ModelsEntry { name: Some(name.clone()), ..ModelsEntry::default() },
+            Some(Shape::Map(entry)) => entry,
         };
-        if let (None, Some(effort)) = (name, &roles.effort) {
+        if let (None, Some(effort)) = (&entry.name, &entry.effort) {
             return Err(layer.document.problem(effort.position, "`effort` goes with a `name`").help("name the model"));
         }
-        if self.value(layer, name)?.is_some() {
+        // A model for every role overrides those that earlier layers gave to single ones.
+        if self.value(layer, entry.name.as_ref())?.is_some() {
             self.job.model = Models::default();
             self.parts.retain(|part| !part.key.starts_with("model."));
         }
-        fn choice(role: &Option<Shape<Text, ModelEntry>>) -> Option<(&Text, Option<&Text>)> {
-            role.as_ref().map(|role| match role {
-                Shape::Short(name) => (name, None),
-                Shape::Map(model) => (&model.name, model.effort.as_ref()),
-            })
+        let mut models = self.job.model.clone();
+        for ((role, model), (_, given)) in models.iter_mut().zip(entry.roles().iter()) {
+            let Some(given) = given else { continue };
+            let Some(name) = self.value(layer, Some(&given.name))? else { continue };
+            let chosen = ModelChoice { name, effort: self.value(layer, given.effort.as_ref())? };
+            self.note_override(layer, &format!("model.{role}"), &chosen.to_string(), &given.name.value);
+            *model = Some(chosen);
         }
-        let first = choice(&roles.orchestrator).or(name.map(|name| (name, roles.effort.as_ref())));
-        for (index, role) in
-            [first, choice(&roles.worker), choice(&roles.light), choice(&roles.auditor)].into_iter().enumerate()
-        {
-            let Some((text, effort)) = role else { continue };
-            let Some(name) = self.value(layer, Some(text))? else { continue };
-            let chosen = ModelChoice { name, effort: self.value(layer, effort)? };
-            let key = format!("model.{}", self.job.model.roles()[index].0);
-            let shown = chosen.to_string();
-            let Models { orchestrator, worker, light, auditor } = &mut self.job.model;
-            *[orchestrator, worker, light, auditor][index] = Some(chosen);
-            self.parts.retain(|part| part.key != key);
-            self.note(layer, &key, &shown, &text.value);
+        self.job.model = models;
+        Ok(())
+    }
+
+    fn limits(&mut self, layer: &Layer) -> Result<(), Problem> {
+        for limit in LimitKey::ALL {
+            let Some(text) = layer.file.limits.get(limit) else { continue };
+            if let Some(value) = self.setting(layer, &limit.full_key(), Some(text))? {
+                self.job.limits.set_amount(limit, &value).map_err(layer.blame(text.position))?;
+            }
         }
         Ok(())
     }
 
     fn sandbox(&mut self, layer: &Layer) -> Result<(), Problem> {
         let sandbox = &layer.file.sandbox;
-        self.set(layer, "sandbox.network", &sandbox.network, |job, text| {
-            switch(text).map(|on| job.sandbox.network = on)
-        })?;
-        for (index, list) in sandbox.lists().into_iter().enumerate() {
-            let Some(list) = list else { continue };
-            let key = self.job.sandbox.lists()[index].0;
-            for (item, text) in self.items(layer, list, Language::Prose)? {
-                let wrong = match key {
-                    "env" if !fill::is_identifier(&item) => {
-                        Some(("a variable's name", "give only the name, such as HF_TOKEN"))
-                    }
-                    "http" if item.contains(['/', ' ', ',']) => {
-                        Some(("a host", "give only the host, such as api.github.com"))
-                    }
-                    _ => None,
-                };
-                if let Some((wanted, help)) = wrong {
-                    return Err(layer.blame(text.position)(bad(&item, wanted, help)));
-                }
-                if self.append(layer, &format!("sandbox.{key}"), &item, &text.value) {
-                    let Sandbox { write, read, env, http, .. } = &mut self.job.sandbox;
-                    [write, read, env, http][index].push(item);
+        if let Some(network) = self.switch(layer, "sandbox.network", sandbox.network.as_ref())? {
+            self.job.sandbox.network = network;
+        }
+        for list in SandboxList::ALL {
+            for (item, text) in self.items(layer, sandbox.get(list).unwrap_or_default(), Language::Prose)? {
+                check_sandbox_item(list, &item).map_err(layer.blame(text.position))?;
+                if self.note_if_new(layer, list.full_key(), &item, &text.value) {
+                    list.of_mut(&mut self.job.sandbox).push(item);
                 }
             }
         }
@@ -317,67 +315,53 @@ impl<'a> Merge<'a> {
 
     fn servers(&mut self, layer: &Layer) -> Result<(), Problem> {
         for (name, entry) in &layer.file.mcp {
-            let server = self.server(layer, entry).map_err(layer.blame(name.position))?;
-            let texts = entry.command.iter().chain(&entry.url).chain(&entry.args.0);
-            let written: String =
-                texts.chain(entry.env.values()).chain(entry.headers.values()).map(|text| &*text.value).collect();
-            let key = format!("mcp.{}", name.value);
-            self.parts.retain(|part| part.key != key);
-            self.note(layer, &key, &server.to_string(), &written);
+            let server = mcp_server(layer, self.values, entry).map_err(layer.blame(name.position))?;
+            let written: String = entry.texts().iter().map(|text| text.value.as_str()).collect();
+            self.note_override(layer, &format!("mcp.{}", name.value), &server.to_string(), &written);
             self.job.mcp.insert(name.value.clone(), server);
         }
         Ok(())
     }
 
-    fn server(&self, layer: &Layer, entry: &ServerEntry) -> Result<McpServer, Problem> {
-        let fill = |text: &Text| layer.fill(text, self.values, Language::Server);
-        let map = |map: &IndexMap<String, Text>| -> Result<BTreeMap<_, _>, Problem> {
-            map.iter().map(|(key, text)| Ok((key.clone(), fill(text)?))).collect()
-        };
-        let time = |text: &Text| super::amounts::duration(&fill(text)?).map_err(layer.blame(text.position));
-        let timeout = entry.timeout.as_ref().map(time).transpose()?;
-        match (&entry.command, &entry.url, entry.r#type) {
-            (Some(command), None, None | Some(Transport::Stdio)) if entry.headers.is_empty() => Ok(McpServer::Stdio {
-                command: fill(command)?,
-                args: entry.args.0.iter().map(fill).collect::<Result<_, _>>()?,
-                env: map(&entry.env)?,
-                timeout,
-            }),
-            (None, Some(url), None | Some(Transport::Http)) if entry.args.0.is_empty() && entry.env.is_empty() => {
-                Ok(McpServer::Http { url: fill(url)?, headers: map(&entry.headers)?, timeout })
-            }
-            _ => Err(Problem::new("an MCP server is either a program or an address")
-                .help("give `command` with `args` and `env`, or `url` with `headers`")),
-        }
-    }
-
     fn runs_on(&mut self, layer: &Layer) -> Result<(), Problem> {
-        let mut places = Vec::new();
+        let mut targets = Vec::new();
         match &layer.file.runs_on {
             None => {}
             Some(Shape::Short(names)) => {
-                let names = self.items(layer, names, Language::Prose)?;
-                places.extend(names.into_iter().map(|(target, text)| (RunsOn { target, description: None }, text)));
+                for (target, text) in self.items(layer, &names.0, Language::Prose)? {
+                    targets.push((RunsOn { target, description: None }, text));
+                }
             }
             Some(Shape::Map(described)) => {
                 for (text, description) in described {
                     let description = self.value(layer, description.as_ref())?;
-                    places.extend(self.value(layer, Some(text))?.map(|target| (RunsOn { target, description }, text)));
+                    if let Some(target) = self.value(layer, Some(text))? {
+                        targets.push((RunsOn { target, description }, text));
+                    }
                 }
             }
         }
-        if !places.is_empty() {
-            self.parts.retain(|part| part.key != "runs_on");
-            places.iter().for_each(|(place, text)| self.note(layer, "runs_on", &place.target, &text.value));
-            self.job.runs_on = places.into_iter().map(|(place, _)| place).collect();
+        if targets.is_empty() {
+            return Ok(());
+        }
+        self.parts.retain(|part| part.key != "runs_on");
+        self.job.runs_on.clear();
+        for (runs_on, text) in targets {
+            self.note(layer, "runs_on", &runs_on.target, &text.value);
+            self.job.runs_on.push(runs_on);
         }
         Ok(())
     }
 }
 
-impl Source {
-    /// Whether both are one script. A bundled plugin and its file on disk would register the same names twice.
-    pub(super) fn is_same_script(&self, other: &Self) -> bool {
-        self.path == other.path || (self.text == other.text && (self.path.is_relative() || other.path.is_relative()))
+fn check_sandbox_item(list: SandboxList, item: &str) -> Result<(), Problem> {
+    match list {
+        SandboxList::Env if !fill::is_identifier(item) => {
+            Err(bad(item, "a variable's name", "give only the name, such as HF_TOKEN"))
+        }
+        SandboxList::Http if item.contains(['/', ' ', ',']) => {
+            Err(bad(item, "a host", "give only the host, such as api.github.com"))
+        }
+        _ => Ok(()),
     }
 }

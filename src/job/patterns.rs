@@ -19,7 +19,7 @@ pub(super) fn checked(filled: &str, written: &str, workspace: &Path) -> Result<S
     if filled.starts_with('#') {
         return Err(wrong("write a leading `#` as `\\#`"));
     }
-    let (negation, path) = filled.split_at(usize::from(filled.starts_with('!')));
+    let (negation, path) = split_negation(filled);
     // As when `/{{ folder }}` is given an absolute path.
     let path = if path.starts_with("//") { &path[1..] } else { path };
     let root = workspace.to_string_lossy();
@@ -38,13 +38,20 @@ pub(super) fn checked(filled: &str, written: &str, workspace: &Path) -> Result<S
     }
 }
 
+/// The leading `!` of `pattern`, or nothing, and the rest.
+fn split_negation(pattern: &str) -> (&str, &str) {
+    match pattern.strip_prefix('!') {
+        Some(path) => ("!", path),
+        None => ("", pattern),
+    }
+}
+
 /// `pattern` with its path taken from the root, so that a name that matches anywhere starts with `**`.
 fn anchored(pattern: &str) -> (&str, String) {
-    let (negation, path) = pattern.split_at(usize::from(pattern.starts_with('!')));
-    match path.trim_end_matches('/').contains('/') {
-        true => (negation, path.trim_start_matches('/').into()),
-        false => (negation, format!("**/{path}")),
-    }
+    let (negation, path) = split_negation(pattern);
+    let is_anchored = path.trim_end_matches('/').contains('/');
+    let path = if is_anchored { path.trim_start_matches('/').into() } else { format!("**/{path}") };
+    (negation, path)
 }
 
 /// The patterns that mean, in the subfolder `below`, what `pattern` means in the folder above.

@@ -3,62 +3,67 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use super::files::{Files, normalize};
+use super::files::Files;
 use super::fill::Values;
-use super::layers::Layer;
+use super::folders::Folders;
+use super::layer::Layer;
+use super::limits::{LimitKey, Limits};
 use super::merge::Merge;
+use super::part::Part;
+use super::paths::normalize;
+use super::patterns;
+use super::resolved::{Job, Test};
+use super::sandbox_list::SandboxList;
 use super::written::{LimitsEntry, PolicyFile};
-use super::{Job, Limits, Loader, Part, Test, patterns};
 use crate::problem::Problem;
+use crate::text;
 use crate::yaml::Document;
-use crate::{disk, text};
 
 pub(super) const FILES: [&str; 2] = [".nac/policy.yaml", ".nac/policy.yml"];
 
-impl Loader {
-    /// Tightens `job` by the project's policy. Doing so twice changes nothing more.
-    pub fn apply_policy(&self, mut job: Job) -> Result<Job, Problem> {
-        let mut files = Files::default();
-        self.absolute().tighten(&mut files, &mut job, &mut Vec::new())?;
-        job.inputs = files.read.into_iter().chain(job.inputs).collect();
-        Ok(job)
-    }
-
-    /// The workspace and, if it is in a repository, the folders above it up to the repository's root.
-    pub(super) fn project_folders(&self) -> impl Iterator<Item = &Path> {
-        let root = disk::repository_root(&self.workspace).unwrap_or(&self.workspace);
-        self.workspace.ancestors().take_while(move |folder| folder.starts_with(root))
-    }
-
-    pub(super) fn tighten(&self, files: &mut Files, job: &mut Job, parts: &mut Vec<Part>) -> Result<(), Problem> {
-        for folder in self.project_folders() {
-            for name in FILES {
-                let Some(path) = files.find(&folder.join(name)) else { continue };
-                let source = files.load(path)?;
-                let document = Document::new(&source.path, &source.text);
-                let layer = Layer::of(self, document.parse::<PolicyFile>()?.into(), document);
-                let values = Values::default();
-                let mut merge = Merge::new(files, &values, folder);
-                merge.add(&layer)?;
-                let mut policy = merge.job;
-                move_down(&mut policy, self.workspace.strip_prefix(folder).unwrap_or(Path::new("")));
-                check_sandbox(job, &policy, &layer)?;
-                let lowered = lower(&mut job.limits, &policy.limits, &layer.file.limits)?;
-                let rules = |part: &Part| match part.key.split_once('.') {
-                    Some(("limits", key)) => lowered.contains(&key),
-                    Some(("sandbox", key)) => key == "network" && !policy.sandbox.network,
-                    _ => true,
-                };
-                for part in merge.parts.into_iter().filter(rules) {
-                    parts.retain(|known| {
-                        known.key != part.key || (!part.key.contains('.') && known.value != part.value)
-                    });
-                    parts.push(part);
-                }
-                append(job, policy);
+/// Tightens `job` by each policy of the project, and tells in `parts` what those set.
+pub(super) fn tighten(
+    folders: &Folders,
+    files: &mut Files,
+    job: &mut Job,
+    parts: &mut Vec<Part>,
+) -> Result<(), Problem> {
+    for folder in folders.project() {
+        for name in FILES {
+            let Some(path) = files.find(&folder.join(name)) else { continue };
+            let source = files.load(path)?;
+            let document = Document::new(&source.path, &source.text);
+            let layer = Layer::new(folders, document.parse::<PolicyFile>()?.into(), document);
+            let values = Values::default();
+            let mut merge = Merge::new(files, &values, folder);
+            merge.add(&layer)?;
+            let mut policy = merge.job;
+            move_down(&mut policy, folders.workspace.strip_prefix(folder).unwrap_or(Path::new("")));
+            check_sandbox(job, &policy, &layer)?;
+            // The keys of the limits and sandbox settings that the policy has the last word on.
+            let mut overridden = lower(&mut job.limits, &policy.limits, &layer.file.limits)?;
+            if !policy.sandbox.network {
+                overridden.push("sandbox.network".into());
             }
+            add_parts(parts, merge.parts, &overridden);
+            append(job, policy);
         }
-        Ok(())
+    }
+    Ok(())
+}
+
+/// Adds the parts of a policy that are in force: the items of its lists, and the settings that it has `overridden`.
+fn add_parts(parts: &mut Vec<Part>, of_policy: Vec<Part>, overridden: &[String]) {
+    for part in of_policy {
+        // A policy's only nested keys are those under `limits` and `sandbox`.
+        let is_list_item = !part.key.contains('.');
+        if is_list_item {
+            parts.retain(|known| known.key != part.key || known.value != part.value);
+            parts.push(part);
+        } else if overridden.contains(&part.key) {
+            parts.retain(|known| known.key != part.key);
+            parts.push(part);
+        }
     }
 }
 
@@ -78,41 +83,56 @@ fn move_down(policy: &mut Job, below: &Path) {
 
 /// A list in a policy's sandbox grants nothing: it is the most that a job may ask for.
 fn check_sandbox(job: &Job, policy: &Job, layer: &Layer) -> Result<(), Problem> {
-    let lists = job.sandbox.lists().into_iter().zip(policy.sandbox.lists()).zip(layer.file.sandbox.lists());
-    for (((key, asked), (_, allowed)), _) in lists.filter(|(_, written)| written.is_some()) {
-        let covers = |item: &str, most: &str| match key {
-            "write" | "read" => {
-                let item = normalize(Path::new(item));
-                let most = normalize(Path::new(most));
-                let leaves = |rest: &Path| rest.is_absolute() || rest.starts_with("..") || rest.starts_with("~");
-                item.strip_prefix(most).is_ok_and(|rest| !leaves(rest))
-            }
-            _ => item == most,
-        };
-        if let Some(item) = asked.iter().find(|item| !allowed.iter().any(|most| covers(item, most))) {
+    for list in SandboxList::ALL {
+        if layer.file.sandbox.get(list).is_none() {
+            continue;
+        }
+        let allowed = list.of(&policy.sandbox);
+        let is_allowed = |item: &str| allowed.iter().any(|most| covers(list, most, item));
+        if let Some(item) = list.of(&job.sandbox).iter().find(|item| !is_allowed(item)) {
             let allowed = if allowed.is_empty() { "nothing".into() } else { text::list(allowed, 30) };
             let help = format!("{} allows {allowed} there", layer.document.path.display());
-            return Err(job.locate(item, format!("the policy does not allow `{item}` in `sandbox.{key}`")).help(help));
+            let message = format!("the policy does not allow `{item}` in `{}`", list.full_key());
+            return Err(job.locate(item, message).help(help));
         }
     }
     Ok(())
 }
 
-/// Lowers each limit that is above the one that the policy has `written`. Returns the keys of those.
-fn lower(limits: &mut Limits, most: &Limits, written: &LimitsEntry) -> Result<Vec<&'static str>, Problem> {
+/// Whether a policy that has `allowed` in `list` lets a job have `asked` there.
+fn covers(list: SandboxList, allowed: &str, asked: &str) -> bool {
+    match list {
+        SandboxList::Write | SandboxList::Read => {
+            let asked = normalize(Path::new(asked));
+            let allowed = normalize(Path::new(allowed));
+            let leaves = |rest: &Path| rest.is_absolute() || rest.starts_with("..") || rest.starts_with("~");
+            asked.strip_prefix(allowed).is_ok_and(|rest| !leaves(rest))
+        }
+        SandboxList::Env | SandboxList::Http => asked == allowed,
+    }
+}
+
+/// Lowers each limit that is above the one that the policy has `written`. Returns the full keys of those.
+fn lower(limits: &mut Limits, policy: &Limits, written: &LimitsEntry) -> Result<Vec<String>, Problem> {
     let mut lowered = Vec::new();
-    for (((key, now), (_, most)), (_, written)) in limits.all().into_iter().zip(most.all()).zip(written.all()) {
-        let (Some(_), Some((most, text))) = (written, most) else { continue };
-        let (now, text) = match (key, now) {
-            (_, Some((now, _))) => (now, text),
-            ("cost", None) => (Limits::COST, text),
-            // Setting this one ends the default that holds where prices are unknown, so it must not pass that.
-            ("tokens", None) => (f64::INFINITY, (most as u64).min(Limits::TOKENS).to_string()),
-            (_, None) => (f64::INFINITY, text),
+    for limit in LimitKey::ALL {
+        if written.get(limit).is_none() {
+            continue;
+        }
+        let Some(mut most) = policy.amount(limit) else { continue };
+        let now = match (limits.amount(limit), limit) {
+            (Some(now), _) => now.size,
+            (None, LimitKey::Cost) => Limits::COST,
+            (None, LimitKey::Tokens) => {
+                // Setting this one ends the default that holds where prices are unknown, so it must not pass that.
+                most.text = (most.size as u64).min(Limits::TOKENS).to_string();
+                f64::INFINITY
+            }
+            (None, _) => f64::INFINITY,
         };
-        if most < now || now.is_nan() {
-            limits.set(key, &text)?;
-            lowered.push(key);
+        if most.size < now || now.is_nan() {
+            limits.set_amount(limit, &most.text)?;
+            lowered.push(limit.full_key());
         }
     }
     Ok(lowered)

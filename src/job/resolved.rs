@@ -4,9 +4,12 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
-pub use nac_executor::Sandbox;
+use nac_executor::Sandbox;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+
+use super::limits::Limits;
+use super::roles::Roles;
 
 /// An objective, constraints and acceptance criteria, with settings.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -96,6 +99,7 @@ impl Criterion {
 /// How a criterion is checked.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Test {
     /// A shell command that must exit with status 0.
     Command {
@@ -123,19 +127,15 @@ pub struct Source {
     pub text: String,
 }
 
-/// The model of each role. A role without one uses the worker's, and the worker the orchestrator's.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Models {
-    /// Plans.
-    pub orchestrator: Option<ModelChoice>,
-    /// Acts.
-    pub worker: Option<ModelChoice>,
-    /// Acts where a dispatch asks for the light model.
-    pub light: Option<ModelChoice>,
-    /// Judges prose criteria.
-    pub auditor: Option<ModelChoice>,
+impl Source {
+    /// Whether both are one script. A bundled plugin and its file on disk would register the same names twice.
+    pub(super) fn is_same_script(&self, other: &Self) -> bool {
+        self.path == other.path || (self.text == other.text && (self.path.is_relative() || other.path.is_relative()))
+    }
 }
+
+/// The model that is named for each role. [`Roles::with_fallbacks`] tells what a role without one uses.
+pub type Models = Roles<Option<ModelChoice>>;
 
 /// A model, and how hard it should think.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -146,43 +146,10 @@ pub struct ModelChoice {
     pub effort: Option<String>,
 }
 
-/// When to stop.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Limits {
-    /// Dollars over the whole session; by default [`Limits::COST`].
-    pub cost: Option<f64>,
-    /// Tokens over the whole session; by default [`Limits::TOKENS`] where a price is unknown.
-    pub tokens: Option<u64>,
-    /// Active time over the whole session.
-    pub time: Option<Duration>,
-    /// Workers at once.
-    pub parallel: usize,
-    /// Failed acceptance checks in one run.
-    pub attempts: u32,
-    /// The time of one worker.
-    pub worker_time: Duration,
-    /// The model calls of one worker.
-    pub worker_turns: u32,
-}
-
-impl Limits {
-    /// The cost limit of a job that sets none.
-    pub const COST: f64 = 50.0;
-    /// The token limit of a job that sets none and has a model without prices.
-    pub const TOKENS: u64 = 100_000_000;
-}
-
-impl Default for Limits {
-    fn default() -> Self {
-        let worker_time = Duration::from_secs(3600);
-        Self { cost: None, tokens: None, time: None, parallel: 16, attempts: 5, worker_time, worker_turns: 300 }
-    }
-}
-
 /// An MCP server. `${NAME}` in its strings stands for a variable, and is filled in only when it starts.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum McpServer {
     /// A program that speaks on its standard input and output.
     Stdio {

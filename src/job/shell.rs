@@ -16,10 +16,31 @@ enum Inside {
     Arithmetic,
 }
 
+/// A heredoc whose body starts on a later line.
+struct Heredoc {
+    delimiter: String,
+    strips_tabs: bool,
+}
+
+impl Heredoc {
+    /// How many bytes of `text` the body and its closing line take, if it is closed.
+    fn length_in(&self, text: &str) -> Option<usize> {
+        let mut length = 0;
+        for line in text.split_inclusive('\n') {
+            length += line.len();
+            let line = if self.strips_tabs { line.trim_start_matches('\t') } else { line };
+            if line.strip_suffix('\n') == Some(&self.delimiter) {
+                return Some(length);
+            }
+        }
+        None
+    }
+}
+
 /// Where the end of `command` lies, in words that follow "stands", if that is no place for a quoted word.
 pub(super) fn hazard(command: &str) -> Option<&'static str> {
     let mut open = Vec::new();
-    let mut heredocs = Vec::new();
+    let mut heredocs = Vec::<Heredoc>::new();
     let mut rest = command;
     let mut word_starts = true;
     while let Some(next) = rest.chars().next() {
@@ -31,7 +52,9 @@ pub(super) fn hazard(command: &str) -> Option<&'static str> {
             | (Inside::Double, '"')
             | (Inside::Backticks, '`')
             | (Inside::Braces, '}')
-            | (Inside::Commands | Inside::Arithmetic, ')') => drop(open.pop()),
+            | (Inside::Commands | Inside::Arithmetic, ')') => {
+                open.pop();
+            }
             (Inside::Single, _) => {}
             (_, '\\') => match rest[1..].chars().next() {
                 Some(escaped) => length += escaped.len_utf8(),
@@ -66,19 +89,14 @@ pub(super) fn hazard(command: &str) -> Option<&'static str> {
             (_, '<') if commands && rest.starts_with("<<") => {
                 let named = rest[2..].trim_start_matches('-').trim_start_matches([' ', '\t']);
                 let Some(end) = named.find(ends_word) else { return Some("in a heredoc") };
-                heredocs.push((named[..end].replace(['\'', '"', '\\'], ""), rest.starts_with("<<-")));
+                let delimiter = named[..end].replace(['\'', '"', '\\'], "");
+                heredocs.push(Heredoc { delimiter, strips_tabs: rest.starts_with("<<-") });
                 length = 2;
             }
             (_, '\n') if commands => {
-                let mut lines = rest[1..].split_inclusive('\n').inspect(|line| length += line.len());
-                for (name, indented) in heredocs.drain(..) {
-                    let ends = |line: &str| {
-                        let line = if indented { line.trim_start_matches('\t') } else { line };
-                        line.strip_suffix('\n') == Some(&name)
-                    };
-                    if !lines.any(ends) {
-                        return Some("in a heredoc");
-                    }
+                for heredoc in heredocs.drain(..) {
+                    let Some(body) = heredoc.length_in(&rest[length..]) else { return Some("in a heredoc") };
+                    length += body;
                 }
             }
             _ => {}

@@ -1,8 +1,10 @@
 //! A job's parts in words.
 
+use std::collections::BTreeMap;
 use std::fmt;
+use std::time::Duration;
 
-use super::{Criterion, McpServer, ModelChoice, Test};
+use super::resolved::{Criterion, McpServer, ModelChoice, Test};
 
 impl fmt::Display for Criterion {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -15,9 +17,16 @@ impl fmt::Display for Criterion {
             Test::Check(check) => write!(out, "the check `{check}`"),
             Test::Command { run, expect, timeout, baseline } => {
                 write!(out, "run `{run}`")?;
-                expect.iter().try_for_each(|pattern| write!(out, ", expecting `{pattern}`"))?;
-                timeout.iter().try_for_each(|time| write!(out, ", within {}", humantime::format_duration(*time)))?;
-                out.write_str(if *baseline { "" } else { ", not before the work" })
+                if let Some(pattern) = expect {
+                    write!(out, ", expecting `{pattern}`")?;
+                }
+                if let Some(time) = timeout {
+                    write!(out, ", within {}", humantime::format_duration(*time))?;
+                }
+                if !baseline {
+                    out.write_str(", not before the work")?;
+                }
+                Ok(())
             }
         }
     }
@@ -25,20 +34,41 @@ impl fmt::Display for Criterion {
 
 impl fmt::Display for ModelChoice {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.write_str(&self.name)?;
-        self.effort.iter().try_for_each(|effort| write!(out, " (effort {effort})"))
+        match &self.effort {
+            Some(effort) => write!(out, "{} (effort {effort})", self.name),
+            None => out.write_str(&self.name),
+        }
     }
 }
 
 impl fmt::Display for McpServer {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (first, rest, named, timeout) = match self {
-            Self::Stdio { command, args, env, timeout } => (command, args.as_slice(), env, timeout),
-            Self::Http { url, headers, timeout } => (url, [].as_slice(), headers, timeout),
-        };
-        out.write_str(first)?;
-        rest.iter().try_for_each(|argument| write!(out, " {}", shlex::try_quote(argument).unwrap_or_default()))?;
-        named.iter().try_for_each(|(name, value)| write!(out, ", with {name}={value}"))?;
-        timeout.iter().try_for_each(|time| write!(out, ", timeout {}", humantime::format_duration(*time)))
+        match self {
+            Self::Stdio { command, args, env, timeout } => {
+                out.write_str(command)?;
+                for argument in args {
+                    write!(out, " {}", shlex::try_quote(argument).unwrap_or_default())?;
+                }
+                write_settings(out, env, *timeout)
+            }
+            Self::Http { url, headers, timeout } => {
+                out.write_str(url)?;
+                write_settings(out, headers, *timeout)
+            }
+        }
     }
+}
+
+fn write_settings(
+    out: &mut fmt::Formatter<'_>,
+    named: &BTreeMap<String, String>,
+    timeout: Option<Duration>,
+) -> fmt::Result {
+    for (name, value) in named {
+        write!(out, ", with {name}={value}")?;
+    }
+    if let Some(time) = timeout {
+        write!(out, ", timeout {}", humantime::format_duration(time))?;
+    }
+    Ok(())
 }

@@ -6,7 +6,10 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::ParamType;
+use super::limits::LimitKey;
+use super::param::ParamType;
+use super::roles::Roles;
+use super::sandbox_list::SandboxList;
 use crate::yaml::{At, Literal, Shape};
 
 pub(super) type Text = At<String>;
@@ -74,6 +77,17 @@ pub(super) struct JobFile {
     pub worktree: Option<Text>,
     /// Where workers run: `local` or a target in the user's config, a list of them, or a map to what each is good for.
     pub runs_on: Option<Targets>,
+}
+
+impl JobFile {
+    /// The names under `runs_on`.
+    pub fn targets(&self) -> Vec<&Text> {
+        match &self.runs_on {
+            None => Vec::new(),
+            Some(Shape::Short(names)) => names.0.iter().collect(),
+            Some(Shape::Map(described)) => described.keys().collect(),
+        }
+    }
 }
 
 /// What `.nac/policy.yaml` may hold.
@@ -170,7 +184,27 @@ pub(super) struct ModelsEntry {
     pub effort: Option<Text>,
 }
 
-#[derive(Debug, Deserialize, JsonSchema)]
+impl ModelsEntry {
+    /// The model that is given for each role. `name` stands in for the orchestrator's, which the others fall back to.
+    pub fn roles(&self) -> Roles<Option<ModelEntry>> {
+        let given = Roles {
+            orchestrator: &self.orchestrator,
+            worker: &self.worker,
+            light: &self.light,
+            auditor: &self.auditor,
+        };
+        let mut roles = given.map(|role| match role.clone()? {
+            Shape::Short(name) => Some(ModelEntry { name, effort: None }),
+            Shape::Map(model) => Some(model),
+        });
+        if let (None, Some(name)) = (&roles.orchestrator, &self.name) {
+            roles.orchestrator = Some(ModelEntry { name: name.clone(), effort: self.effort.clone() });
+        }
+        roles
+    }
+}
+
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct ModelEntry {
     /// PROVIDER/NAME.
@@ -204,17 +238,17 @@ pub(super) struct LimitsEntry {
 }
 
 impl LimitsEntry {
-    /// Every limit's key, with its value if it is given.
-    pub fn all(&self) -> [(&'static str, &Option<Text>); 7] {
-        [
-            ("cost", &self.cost),
-            ("tokens", &self.tokens),
-            ("time", &self.time),
-            ("parallel", &self.parallel),
-            ("attempts", &self.attempts),
-            ("worker_time", &self.worker_time),
-            ("worker_turns", &self.worker_turns),
-        ]
+    /// The value of `limit`, if it is given.
+    pub fn get(&self, limit: LimitKey) -> Option<&Text> {
+        match limit {
+            LimitKey::Cost => self.cost.as_ref(),
+            LimitKey::Tokens => self.tokens.as_ref(),
+            LimitKey::Time => self.time.as_ref(),
+            LimitKey::Parallel => self.parallel.as_ref(),
+            LimitKey::Attempts => self.attempts.as_ref(),
+            LimitKey::WorkerTime => self.worker_time.as_ref(),
+            LimitKey::WorkerTurns => self.worker_turns.as_ref(),
+        }
     }
 }
 
@@ -235,9 +269,15 @@ pub(super) struct SandboxEntry {
 }
 
 impl SandboxEntry {
-    /// The lists, in the order of [`super::Sandbox::lists`].
-    pub fn lists(&self) -> [&Option<Many<Text>>; 4] {
-        [&self.write, &self.read, &self.env, &self.http]
+    /// The items of `list`, if it is given.
+    pub fn get(&self, list: SandboxList) -> Option<&[Text]> {
+        let given = match list {
+            SandboxList::Write => &self.write,
+            SandboxList::Read => &self.read,
+            SandboxList::Env => &self.env,
+            SandboxList::Http => &self.http,
+        };
+        given.as_ref().map(|items| items.0.as_slice())
     }
 }
 
@@ -259,6 +299,19 @@ pub(super) struct ServerEntry {
     pub headers: IndexMap<String, Text>,
     /// How long one call may take, such as `20m`; by default five minutes.
     pub timeout: Option<Text>,
+}
+
+impl ServerEntry {
+    /// Each text that says what is started or reached.
+    pub fn texts(&self) -> Vec<&Text> {
+        let mut texts = Vec::new();
+        texts.extend(&self.command);
+        texts.extend(&self.url);
+        texts.extend(&self.args.0);
+        texts.extend(self.env.values());
+        texts.extend(self.headers.values());
+        texts
+    }
 }
 
 #[derive(Debug, Clone, Copy, Deserialize, JsonSchema)]

@@ -26,42 +26,54 @@ const SETTINGS: [&str; 5] = [
 /// Variables that would lead git to another repository's files, as when nac is started from a hook.
 const MISLEADING: [&str; 4] = ["GIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY"];
 
-/// A commit in a repository that lasts as long as this does.
-pub(super) struct Fetched<'a> {
-    scratch: TempDir,
-    from: &'a Path,
+/// The ids of a commit and of its content.
+pub(super) struct Revision {
     pub commit: String,
     pub tree: String,
 }
 
-impl<'a> Fetched<'a> {
-    /// Fetches `reference` from `url`, which if it is a relative path starts at `from`.
-    pub fn new(cache: &Path, from: &'a Path, url: &str, reference: &str) -> Result<Self, Problem> {
-        let scratch = fs::create_dir_all(cache).and_then(|()| tempfile::tempdir_in(cache)).map_err(failed)?;
-        let mut fetched = Self { scratch, from, commit: String::new(), tree: String::new() };
-        fetched.git(&["init", "--quiet", "--bare", "--template="], "")?;
+/// Fetches `reference` from `url`, which if it is a relative path starts at `from`. Its files go into the folder of
+/// `cache` that is named for their tree.
+pub(super) fn fetch(cache: &Path, from: &Path, url: &str, reference: &str) -> Result<Revision, Problem> {
+    fs::create_dir_all(cache).map_err(failed)?;
+    let repository = Repository { scratch: tempfile::tempdir_in(cache).map_err(failed)?, from };
+    repository.git(&["init", "--quiet", "--bare", "--template="], "")?;
+    let revision = repository.fetch(url, reference)?;
+    let folder = cache.join(&revision.tree);
+    if !folder.is_dir() {
+        repository.write(&revision.tree, &folder)?;
+    }
+    Ok(revision)
+}
+
+/// A bare repository that lasts as long as this does.
+struct Repository<'a> {
+    scratch: TempDir,
+    /// Where git runs.
+    from: &'a Path,
+}
+
+impl Repository<'_> {
+    fn fetch(&self, url: &str, reference: &str) -> Result<Revision, Problem> {
         let mut name = "FETCH_HEAD";
-        if let Err(problem) = fetched.git(&["fetch", "--quiet", "--depth=1", "--no-tags", "--", url, reference], "") {
+        if let Err(problem) = self.git(&["fetch", "--quiet", "--depth=1", "--no-tags", "--", url, reference], "") {
             // Not every server hands out a commit by its id, and none by a short one.
             if !reference.bytes().all(|byte| byte.is_ascii_hexdigit()) {
                 return Err(problem);
             }
-            fetched.git(&["fetch", "--quiet", "--tags", "--", url, "refs/heads/*:refs/heads/*"], "")?;
+            self.git(&["fetch", "--quiet", "--tags", "--", url, "refs/heads/*:refs/heads/*"], "")?;
             name = reference;
         }
-        let id = |kind: &str| {
-            let id = fetched.git(&["rev-parse", "--verify", &format!("{name}^{{{kind}}}")], "");
-            id.map(|id| String::from_utf8_lossy(&id).trim().to_owned())
-                .map_err(|_| Problem::new(format!("it has no commit `{reference}`")))
+        let id = |kind: &str| match self.git(&["rev-parse", "--verify", &format!("{name}^{{{kind}}}")], "") {
+            Ok(id) => Ok(String::from_utf8_lossy(&id).trim().to_owned()),
+            Err(_) => Err(Problem::new(format!("it has no commit `{reference}`"))),
         };
-        let commit = id("commit")?;
-        let tree = id("tree")?;
-        Ok(Self { commit, tree, ..fetched })
+        Ok(Revision { commit: id("commit")?, tree: id("tree")? })
     }
 
-    /// Puts the commit's files at `folder`, all at once. Links and submodules are left out.
-    pub fn write(&self, folder: &Path) -> Result<(), Problem> {
-        let listing = self.git(&["ls-tree", "-r", "-z", "-l", "--full-tree", &self.tree], "")?;
+    /// Puts the files of `tree` at `folder`, all at once. Links and submodules are left out.
+    fn write(&self, tree: &str, folder: &Path) -> Result<(), Problem> {
+        let listing = self.git(&["ls-tree", "-r", "-z", "-l", "--full-tree", tree], "")?;
         let listing = String::from_utf8_lossy(&listing);
         let blobs: Vec<_> = listing.split('\0').filter_map(Blob::parse).collect();
         if blobs.len() > MOST_FILES || blobs.iter().map(|blob| blob.size).sum::<usize>() > MOST_BYTES {
@@ -85,9 +97,13 @@ impl<'a> Fetched<'a> {
 
     fn git(&self, words: &[&str], input: &str) -> Result<Vec<u8>, Problem> {
         let mut stdin = tempfile::tempfile_in(&self.scratch).map_err(failed)?;
-        stdin.write_all(input.as_bytes()).and_then(|()| stdin.rewind()).map_err(failed)?;
+        stdin.write_all(input.as_bytes()).map_err(failed)?;
+        stdin.rewind().map_err(failed)?;
         let mut git = Command::new("git");
-        git.args(SETTINGS.iter().flat_map(|setting| ["-c", setting])).args(words).current_dir(self.from);
+        for setting in SETTINGS {
+            git.args(["-c", setting]);
+        }
+        git.args(words).current_dir(self.from);
         git.env("GIT_DIR", self.scratch.path().join("git")).env("GIT_TERMINAL_PROMPT", "0");
         git.env("GIT_ALLOW_PROTOCOL", "file:git:http:https:ssh");
         for variable in MISLEADING {
@@ -95,10 +111,10 @@ impl<'a> Fetched<'a> {
         }
         let output =
             git.stdin(Stdio::from(stdin)).output().map_err(|error| Problem::new(format!("cannot run git: {error}")))?;
-        match output.status.success() {
-            true => Ok(output.stdout),
-            false => Err(Problem::new(String::from_utf8_lossy(&output.stderr).trim())),
+        if !output.status.success() {
+            return Err(Problem::new(String::from_utf8_lossy(&output.stderr).trim()));
         }
+        Ok(output.stdout)
     }
 }
 
@@ -116,12 +132,11 @@ impl<'l> Blob<'l> {
         let [mode, _, id, size] = facts.split_whitespace().collect::<Vec<_>>()[..] else { return None };
         let path = Path::new(path);
         let inside = path.components().all(|component| matches!(component, Component::Normal(_)));
-        (inside && mode.starts_with("100")).then_some(Self {
-            path,
-            id,
-            size: size.parse().ok()?,
-            executable: mode == "100755",
-        })
+        let is_regular = mode.starts_with("100");
+        if !inside || !is_regular {
+            return None;
+        }
+        Some(Self { path, id, size: size.parse().ok()?, executable: mode == "100755" })
     }
 
     fn write(&self, root: &Path, bytes: &[u8]) -> std::io::Result<()> {

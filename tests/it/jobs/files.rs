@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::Duration;
 
-use nac::job::{Limits, Origin, Wanted};
+use nac::job::{Limits, Origin, Roles, Wanted};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
@@ -145,6 +145,18 @@ fn lists_append_maps_merge_and_each_base_loads_once() {
     assert_eq!(paths(&job.scripts), [project.path("base/lua/a.lua"), "lua/cargo.lua".into()]);
     assert_eq!(paths(&job.modules), [project.path("base/lua/b.lua"), project.path("base/c.lua")]);
     assert_eq!((job.skill_folders, job.inputs.len()), (vec![project.path("base/skills")], 7));
+}
+
+#[test]
+fn a_role_without_a_model_takes_the_workers_and_the_worker_the_orchestrators() {
+    let project = Project::new();
+    let names = |models: &str| {
+        let job = job(&project, &format!("objective: a\nmodel: {models}"));
+        job.model.with_fallbacks().map(|model| model.unwrap().name.clone())
+    };
+    assert_eq!(names("x/all"), Roles::same("x/all".to_owned()));
+    let expected = Roles { orchestrator: "x/o", worker: "x/w", light: "x/l", auditor: "x/w" };
+    assert_eq!(names("{name: x/o, worker: x/w, light: x/l}"), expected.map(String::from));
 }
 
 #[test]

@@ -6,7 +6,6 @@ use std::path::Path;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use serde::Deserialize;
-use serde::de::IgnoredAny;
 
 /// Values of any shape, for keys that nothing is wrong with.
 const VALUES: &[&str] = &[
@@ -50,8 +49,6 @@ const FAULTS: &[&str] = &[
 struct Checked {
     #[serde(rename = "numbers")]
     _numbers: Vec<BTreeMap<String, u8>>,
-    #[serde(rename = "base")]
-    _base: IgnoredAny,
 }
 
 #[track_caller]

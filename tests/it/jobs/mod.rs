@@ -43,6 +43,7 @@ fn refused(project: &Project, text: &str, line: usize, says: &str) {
 fn subjects(job: &Job) -> Vec<&str> {
     let subjects = job.acceptance.iter().map(|criterion| match &criterion.test {
         Test::Command { run: subject, .. } | Test::Check(subject) | Test::Prose(subject) => subject.as_str(),
+        other => panic!("{other:?} has no subject"),
     });
     subjects.collect()
 }

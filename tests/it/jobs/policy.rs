@@ -11,7 +11,9 @@ const POLICY: &str = ".nac/policy.yaml";
 fn protects(job: &Job, path: &str) -> bool {
     job.protect.split(|line| line == Job::APART).any(|list| {
         let mut patterns = GitignoreBuilder::new("");
-        list.iter().for_each(|pattern| drop(patterns.add_line(None, pattern)));
+        for pattern in list {
+            patterns.add_line(None, pattern).unwrap();
+        }
         patterns.build().unwrap().matched_path_or_any_parents(path, false).is_ignore()
     })
 }
