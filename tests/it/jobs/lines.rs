@@ -7,7 +7,7 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use serde::Deserialize;
 
-/// Values of any shape, for keys that nothing is wrong with.
+/// Values of any shape, for keys that nothing is wrong with. `OWN` becomes a new anchor, and `EARLIER` the last one.
 const VALUES: &[&str] = &[
     "",
     " plain",
@@ -25,10 +25,10 @@ const VALUES: &[&str] = &[
     "\n- a\n-\n- - b",
     "\n  a:\n    b: c\n\n  # a comment\n  d:",
     "\n  ? a\n  : b",
-    " &shared [a, b]",
-    " &shared\n  a: &inner [b]\n  c: *inner",
-    " *shared",
-    " [*shared, *shared]",
+    " &OWN [a, b]",
+    " &OWN\n  a: &OWN-inner [b]\n  c: *OWN-inner",
+    " *EARLIER",
+    " [*EARLIER, *EARLIER]",
     "\n  <<: *base\n  z: 1",
     " !!str 5",
 ];
@@ -73,9 +73,14 @@ proptest! {
         fault in prop::sample::select(FAULTS),
         line_end in prop::sample::select(&["\n", "\r\n"][..]),
     ) {
-        let mut text = format!("{start}base: &base {{x: 1}}\nfirst: &shared a\n");
+        let mut text = format!("{start}base: &base {{x: 1}}\nfirst: &first a\n");
+        let mut earlier = "first".to_owned();
         for (index, value) in values.iter().enumerate() {
-            text += &format!("key{index}:{value}\n");
+            let key = format!("key{index}");
+            text += &format!("{key}:{}\n", value.replace("OWN", &key).replace("EARLIER", &earlier));
+            if value.contains("OWN") {
+                earlier = key;
+            }
         }
         text += &format!("numbers:{fault}\nlast: a\n");
         assert_blames_the_wrong_line(&text.replace('\n', line_end));
