@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use reqwest::{ClientBuilder, NoProxy, Proxy, Url, redirect};
+use reqwest::{Client, ClientBuilder, NoProxy, Proxy, Url, redirect};
 
 /// A client for the server at `url`, and for no other: the proxy and the certificates are chosen for that address.
 ///
@@ -17,18 +17,27 @@ pub(crate) fn client(url: &Url, env: &BTreeMap<String, String>) -> reqwest::Resu
         [name.to_owned(), name.to_uppercase()].iter().filter_map(|name| env.get(name)).find(|value| !value.is_empty())
     };
     let proxy = variable(&format!("{}_proxy", url.scheme())).or(variable("all_proxy")).filter(|_| !is_loopback(url));
-    let mut builder = reqwest::Client::builder()
+    let mut builder = Client::builder()
         .user_agent(concat!("nac/", env!("CARGO_PKG_VERSION")))
         .redirect(redirect::Policy::none())
         .connect_timeout(Duration::from_secs(30))
         .no_proxy();
     if let Some(proxy) = proxy {
-        builder = builder
-            .proxy(Proxy::all(proxy)?.no_proxy(variable("no_proxy").and_then(|list| NoProxy::from_string(list))));
+        let exceptions = variable("no_proxy").and_then(|list| NoProxy::from_string(list));
+        builder = builder.proxy(Proxy::all(proxy)?.no_proxy(exceptions));
     }
     // Loading the system's certificates would be most of nac's start-up.
     let encrypted = url.scheme() == "https" || proxy.is_some_and(|proxy| proxy.starts_with("https:"));
     Ok(if encrypted { builder } else { builder.tls_certs_only([]) })
+}
+
+/// Builds a [`client`] off the async threads, since that may read the system's certificates.
+pub(crate) async fn build_client(
+    url: &Url,
+    env: &BTreeMap<String, String>,
+) -> Result<Client, Box<dyn std::error::Error + Send + Sync>> {
+    let builder = client(url, env)?;
+    Ok(tokio::task::spawn_blocking(|| builder.build()).await??)
 }
 
 /// A proxy's idea of this address is another machine, so it is never asked.

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use super::Provider;
+use super::config::Provider;
 use super::presets::Preset;
 use crate::secrets;
 

@@ -12,6 +12,7 @@ use crate::model::Prices;
 /// One entry under `providers:`. Under a preset's name, it changes only what it mentions.
 #[derive(Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
 pub struct Provider {
     /// The base address, such as `http://localhost:8080/v1`.
     pub url: Option<String>,
@@ -51,6 +52,7 @@ impl std::fmt::Debug for Provider {
 /// What the user knows better than the catalogue about one model.
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
 pub struct ModelSettings {
     /// Its window, in tokens.
     pub window: Option<NonZeroU64>,

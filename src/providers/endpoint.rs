@@ -12,10 +12,12 @@ use sse_stream::SseStream;
 use tokio::sync::OnceCell;
 use tokio::time::{Instant, timeout};
 
+use super::access::Access;
+use super::config::Format;
+use super::error::Error;
 use super::failure::{Failure, Refusal};
 use super::presets::{Preset, Quirk};
 use super::wire::{Decoder, Progress};
-use super::{Access, Error, Format};
 use crate::model::ModelError;
 use crate::net;
 use crate::secrets::Secrets;
@@ -72,7 +74,9 @@ impl Endpoint {
             Some(key) => set(AUTHORIZATION.as_str(), &format!("Bearer {key}"))?,
             None => {}
         }
-        custom.headers.iter().try_for_each(|(name, value)| set(name, value))?;
+        for (name, value) in &custom.headers {
+            set(name, value)?;
+        }
 
         Ok(Self {
             url,
@@ -99,7 +103,7 @@ impl Endpoint {
         if !response.status().is_success() {
             let status = response.status().as_u16();
             let headers = response.headers().clone();
-            let body = timeout(self.patience, whole(response, LONGEST_ERROR)).await.unwrap_or_default();
+            let body = timeout(self.patience, read_body(response, LONGEST_ERROR)).await.unwrap_or_default();
             return Err(Refusal::of_response(status, &headers, &body).into());
         }
         match self.read(events(response)?, decoder).await {
@@ -111,10 +115,10 @@ impl Endpoint {
     }
 
     async fn read(&self, mut events: Events, decoder: &mut dyn Decoder) -> Result<(), Failure> {
-        let mut moved = Instant::now();
+        let mut last_progress = Instant::now();
         let mut began = false;
         loop {
-            let left = self.patience.saturating_sub(moved.elapsed());
+            let left = self.patience.saturating_sub(last_progress.elapsed());
             let next = timeout(left, events.try_next()).await.map_err(|_| Failure::Stalled(self.patience))?;
             let Some(data) = next?.filter(|data| data.trim() != "[DONE]") else { return Ok(()) };
             let event: Value = serde_json::from_str(&data).map_err(|error| Failure::Garbled(error.to_string()))?;
@@ -123,7 +127,10 @@ impl Endpoint {
             }
             match decoder.feed(event) {
                 Progress::Idle => {}
-                Progress::Moved => (moved, began) = (Instant::now(), true),
+                Progress::Moved => {
+                    last_progress = Instant::now();
+                    began = true;
+                }
                 Progress::Done => return Ok(()),
             }
         }
@@ -143,8 +150,8 @@ impl Endpoint {
     }
 
     async fn client(&self) -> Result<&Client, Failure> {
-        let build = || async { net::client(&self.url, &self.access.env)?.build() };
-        self.client.get_or_try_init(build).await.map_err(|error| Failure::Insecure(net::cause(&error)))
+        let build = || net::build_client(&self.url, &self.access.env);
+        self.client.get_or_try_init(build).await.map_err(|error| Failure::Insecure(net::cause(&*error)))
     }
 }
 
@@ -178,7 +185,7 @@ fn events(response: reqwest::Response) -> Result<Events, Failure> {
         return Err(Failure::WebPage);
     }
     if kind.starts_with("application/json") {
-        return Ok(stream::once(whole(response, LONGEST)).map(Ok).boxed());
+        return Ok(stream::once(read_body(response, LONGEST)).map(Ok).boxed());
     }
     let mut size = 0;
     let bytes = response.bytes_stream().map(move |chunk| {
@@ -191,7 +198,7 @@ fn events(response: reqwest::Response) -> Result<Events, Failure> {
 }
 
 /// As much of the body as arrives, up to about `limit` bytes.
-async fn whole(mut response: reqwest::Response, limit: usize) -> String {
+async fn read_body(mut response: reqwest::Response, limit: usize) -> String {
     let mut body = Vec::new();
     while body.len() < limit
         && let Ok(Some(chunk)) = response.chunk().await

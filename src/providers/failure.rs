@@ -29,7 +29,7 @@ const OVERFLOW: &[&str] = &[
     "request too large for",
 ];
 
-const NO_MONEY: &[&str] = &[
+const NO_CREDIT: &[&str] = &[
     "insufficient_quota",
     "credit_balance_exhausted",
     "credit balance is too low",
@@ -180,7 +180,7 @@ impl Refusal {
             let window = WINDOW.captures(&self.wording).and_then(|found| found[1].parse().ok());
             return ModelError::Overflow { message: say(""), window };
         }
-        if says(NO_MONEY) || (status == 402 && retry_after.is_none()) {
+        if says(NO_CREDIT) || (status == 402 && retry_after.is_none()) {
             return fatal("; add credit or raise the quota with the provider");
         }
         if says(THIS_REQUEST) {
@@ -193,8 +193,8 @@ impl Refusal {
             return fatal("; check the model's name and the server's address");
         }
         let limited = matches!(status, 402 | 429) || (status == 0 && says(&["rate_limit"]));
-        let passing = matches!(status, 408 | 409 | 500..) || (status == 0 && !says(INVALID));
-        match self.should_retry.unwrap_or(limited || passing) {
+        let is_transient = matches!(status, 408 | 409 | 500..) || (status == 0 && !says(INVALID));
+        match self.should_retry.unwrap_or(limited || is_transient) {
             true if limited => ModelError::RateLimited { message: say(""), retry_after },
             true => ModelError::Transient { message: say(""), retry_after, began: self.began },
             false if limited => fatal("; the provider asks not to retry"),

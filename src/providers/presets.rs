@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::Format;
+use super::config::Format;
 
 /// What nac knows of a provider by its name alone.
 #[derive(Debug, Clone, Copy)]

@@ -12,8 +12,8 @@ use async_trait::async_trait;
 use parking_lot::Mutex;
 use serde::Serialize;
 
-use super::Error;
-use super::replay::{Entry, Recorded, Replies};
+use super::error::Error;
+use super::replay_file::{Entry, Recorded, Replies};
 use crate::model::{Model, ModelError, ModelInfo, Request, Response, Speaker};
 use crate::problem::Problem;
 use crate::secrets::Secrets;
@@ -23,7 +23,7 @@ const HEADER: &str = "# A recording of model-written replies. Play it with `--mo
 /// Records the replies of any number of models into one file. Cloning is cheap.
 #[derive(Clone)]
 pub struct Recorder {
-    tape: Arc<Mutex<Tape>>,
+    output: Arc<Mutex<Output>>,
     secrets: Secrets,
 }
 
@@ -39,7 +39,7 @@ impl Recorder {
         OpenOptions::new().append(true).create(true).open(path).map_err(|error| cannot(&error))?;
         let earlier = Replies::read(path).map_err(|problem| problem.help("--record overwrites only a replay file"))?;
         let path = path.canonicalize().map_err(|error| cannot(&error))?;
-        Ok(Self { tape: Arc::new(Mutex::new(Tape { path, earlier, fresh: Vec::new(), file: None })), secrets })
+        Ok(Self { output: Arc::new(Mutex::new(Output { path, earlier, fresh: Vec::new(), file: None })), secrets })
     }
 
     /// `model`, with its replies recorded.
@@ -62,15 +62,16 @@ impl Model for Recording {
     async fn call(&self, request: Request<'_>) -> Result<Response, ModelError> {
         let response = self.model.call(request).await?;
         let reply = Entry::of(&response, |text| self.recorder.secrets.redact(text).into_owned());
-        let mut tape = self.recorder.tape.lock();
-        match tape.add(Recorded { speaker: request.speaker.clone(), reply, turn: request.turn }) {
+        let mut output = self.recorder.output.lock();
+        match output.add(Recorded { speaker: request.speaker.clone(), reply, turn: request.turn }) {
             Ok(()) => Ok(response),
-            Err(error) => Err(ModelError::Fatal(format!("cannot record to {}: {error}", tape.path.display()))),
+            Err(error) => Err(ModelError::Fatal(format!("cannot record to {}: {error}", output.path.display()))),
         }
     }
 }
 
-struct Tape {
+/// The file that is recorded to.
+struct Output {
     path: PathBuf,
     /// What the file held before this run.
     earlier: Replies,
@@ -80,9 +81,9 @@ struct Tape {
     file: Option<File>,
 }
 
-impl Tape {
+impl Output {
     fn add(&mut self, recorded: Recorded) -> io::Result<()> {
-        if (&recorded.speaker, recorded.turn) == (&Speaker::Orchestrator, 0) {
+        if recorded.speaker == Speaker::Orchestrator && recorded.turn == 0 {
             // Only a new session has this turn, and the earlier replies are another's.
             self.earlier = Replies::default();
             self.file = None;
@@ -92,7 +93,8 @@ impl Tape {
         match &mut self.file {
             Some(file) => file.write_all(item.as_bytes())?,
             None => {
-                self.file = Some(self.replace(&format!("{}unsorted:\n{}", yaml(&self.earlier)?, yaml(&self.fresh)?))?)
+                let content = format!("{}unsorted:\n{}", yaml(&self.earlier)?, yaml(&self.fresh)?);
+                self.file = Some(self.replace(&content)?);
             }
         }
         Ok(())
@@ -109,10 +111,12 @@ impl Tape {
     }
 }
 
-impl Drop for Tape {
+impl Drop for Output {
     fn drop(&mut self) {
         if !self.fresh.is_empty() {
-            self.fresh.drain(..).for_each(|recorded| self.earlier.sort_in(recorded));
+            for recorded in self.fresh.drain(..) {
+                self.earlier.sort_in(recorded);
+            }
             // If this fails, the unsorted file stays, and replays just as well.
             let _ = yaml(&self.earlier).and_then(|sorted| self.replace(&sorted));
         }

@@ -4,12 +4,12 @@ use std::sync::OnceLock;
 
 use async_trait::async_trait;
 
+use super::catalogue::{Listing, Tariff};
 use super::endpoint::Endpoint;
 use super::failure::Failure;
 use super::presets::Quirk;
 use super::wire::{self, Dialect};
-use super::{Listing, Tariff};
-use crate::model::{Model, ModelError, ModelInfo, Request, Response, Stop};
+use crate::model::{Model, ModelError, ModelInfo, Request, Response, Stop, Usage};
 
 pub(super) struct Served {
     info: ModelInfo,
@@ -37,14 +37,14 @@ impl Served {
     }
 
     async fn attempt(&self, request: Request<'_>) -> Result<Response, Failure> {
-        let (body, mut decoder) = wire::open(&self.dialect, &request);
+        let (body, mut decoder) = wire::encode(&self.dialect, &request);
         let size = body.len() as u64;
         self.check_fits(size)?;
         self.endpoint.exchange(body, request.cache_key, &mut *decoder).await?;
         self.learn_window().await;
         self.check_fits(size)?;
 
-        let mut response = decoder.finish(&mut wire::Ids::after(request.messages));
+        let mut response = decoder.finish(&mut wire::CallIds::after(request.messages));
         if response.stop != Stop::Done {
             // Calls that will not run get no results, and a history may not hold a call without one.
             response.reply.calls.clear();
@@ -52,7 +52,7 @@ impl Served {
         }
         if response.usage.prompt() == 0 {
             // Half a count would pass for the whole; with none, the engine estimates.
-            response.usage = Default::default();
+            response.usage = Usage::default();
         } else if let (None, Some(tariff)) = (response.cost, &self.tariff) {
             response.cost = Some(tariff.cost(&response.usage));
         }
@@ -60,16 +60,22 @@ impl Served {
     }
 
     /// Ollama lists a model's window only while it has the model loaded, so this follows a reply.
-    async fn learn_window(&self) -> Option<()> {
+    async fn learn_window(&self) {
         if self.dialect.quirk != Some(Quirk::Truncates) || self.loaded_window.get().is_some() {
-            return None;
+            return;
         }
+        if let Some(window) = self.ask_window().await {
+            self.loaded_window.get_or_init(|| window);
+        }
+    }
+
+    async fn ask_window(&self) -> Option<u64> {
         let running = self.endpoint.look_up("../../api/ps").await?;
         let untagged = |name: &str| name.trim_end_matches(":latest").to_lowercase();
         let wanted = Some(untagged(&self.dialect.model));
-        let model =
-            running["models"].as_array()?.iter().find(|model| model["name"].as_str().map(untagged) == wanted)?;
-        self.loaded_window.set(model["context_length"].as_u64().filter(|window| *window > 0)?).ok()
+        let models = running["models"].as_array()?;
+        let model = models.iter().find(|model| model["name"].as_str().map(untagged) == wanted)?;
+        model["context_length"].as_u64().filter(|window| *window > 0)
     }
 
     fn check_fits(&self, bytes: u64) -> Result<(), Failure> {

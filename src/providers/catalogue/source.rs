@@ -9,11 +9,12 @@ use std::time::{Duration, SystemTime};
 use reqwest::Url;
 use serde_json::Value;
 
-use super::{FILE, Tier, dearer, line, undated};
+use super::listing::{Tier, dearer};
+use super::table::{FILE, undated, write_line};
 use crate::disk;
 use crate::model::Prices;
 use crate::net;
-use crate::providers::Access;
+use crate::providers::access::Access;
 use crate::providers::presets::PRESETS;
 
 /// Where genai-prices publishes its current data.
@@ -31,10 +32,10 @@ pub(in crate::providers) async fn refresh(from: &str, access: &Access) -> Result
 async fn try_refresh(from: &str, access: &Access) -> Result<usize, Box<dyn Error + Send + Sync>> {
     let data: Value = match Url::parse(from) {
         Ok(url) => {
-            let client = net::client(&url, &access.env)?.timeout(Duration::from_secs(60)).build()?;
-            client.get(url).send().await?.error_for_status()?.json().await?
+            let client = net::build_client(&url, &access.env).await?;
+            client.get(url).timeout(Duration::from_secs(60)).send().await?.error_for_status()?.json().await?
         }
-        Err(_) => serde_json::from_slice(&std::fs::read(access.directory.join(from))?)?,
+        Err(_) => serde_json::from_slice(&tokio::fs::read(access.directory.join(from)).await?)?,
     };
     let today = &humantime::format_rfc3339(SystemTime::now()).to_string()[..10];
     let lines = lines(data.get("providers").unwrap_or(&data), today);
@@ -43,7 +44,8 @@ async fn try_refresh(from: &str, access: &Access) -> Result<usize, Box<dyn Error
     }
     let table: String = lines.values().map(String::as_str).collect();
     let text = format!("# {today}, generated from https://github.com/pydantic/genai-prices (MIT licence)\n{table}");
-    disk::replace(&access.home.join(FILE), text.as_bytes())?;
+    let path = access.home.join(FILE);
+    tokio::task::spawn_blocking(move || disk::replace(&path, text.as_bytes())).await??;
     Ok(lines.len())
 }
 
@@ -52,7 +54,8 @@ fn lines(providers: &Value, today: &str) -> BTreeMap<String, String> {
     let mut lines = BTreeMap::new();
     for preset in PRESETS {
         let Some((id, prefix)) = preset.listed_as else { continue };
-        let models = items(providers).filter(|provider| provider["id"] == id).flat_map(|it| items(&it["models"]));
+        let models =
+            items(providers).filter(|provider| provider["id"] == id).flat_map(|provider| items(&provider["models"]));
         for model in models.filter(|model| model["deprecated"] != true) {
             let Some(tiers) = tiers(&model["prices"], today) else { continue };
             let wanted = |name: &&str| {
@@ -64,7 +67,7 @@ fn lines(providers: &Value, today: &str) -> BTreeMap<String, String> {
                 // As in the source, the first model that matches a name has it.
                 lines
                     .entry(name.to_lowercase())
-                    .or_insert_with(|| line(&name, model["context_window"].as_u64(), &tiers));
+                    .or_insert_with(|| write_line(&name, model["context_window"].as_u64(), &tiers));
             }
         }
     }
@@ -89,7 +92,7 @@ fn names(model: &Value) -> Vec<&str> {
 
 /// The tiers of the prices that hold today or later.
 fn tiers(prices: &Value, today: &str) -> Option<Vec<Tier>> {
-    let mut sheets = Vec::from_iter(prices.is_object().then_some(prices));
+    let mut sheets = if prices.is_object() { vec![prices] } else { Vec::new() };
     for conditional in items(prices) {
         let constraint = &conditional["constraint"];
         if constraint.is_null() || constraint["start_date"].as_str().is_some_and(|start| start <= today) {
@@ -101,17 +104,20 @@ fn tiers(prices: &Value, today: &str) -> Option<Vec<Tier>> {
     let listed = sheets.iter().flat_map(|sheet| fields.iter().flat_map(|field| items(&sheet[field]["tiers"])));
     let starts: BTreeSet<u64> = listed.filter_map(|tier| tier["start"].as_u64()).chain([0]).collect();
     let tier = |above: u64| {
-        let of_sheet = |sheet: &&Value| {
-            let [input, output, read, write] = fields.map(|field| price(&sheet[field], above));
-            let input = input?;
-            // Some list for a write only what it costs on top of the input.
-            let cache_write = write.unwrap_or(input).max(input);
-            Some(Prices { input, output: output?, cache_read: read.unwrap_or(input), cache_write })
-        };
-        let all: Vec<_> = sheets.iter().map(of_sheet).collect::<Option<_>>()?;
+        let all: Vec<_> = sheets.iter().map(|sheet| sheet_prices(sheet, above)).collect::<Option<_>>()?;
         Some(Tier { above, prices: all.into_iter().reduce(dearer)? })
     };
     starts.into_iter().map(tier).collect()
+}
+
+/// What one sheet charges for a prompt of more than `above` tokens.
+fn sheet_prices(sheet: &Value, above: u64) -> Option<Prices> {
+    let input = price(&sheet["input_mtok"], above)?;
+    let output = price(&sheet["output_mtok"], above)?;
+    let cache_read = price(&sheet["cache_read_mtok"], above).unwrap_or(input);
+    // Some list for a write only what it costs on top of the input.
+    let cache_write = price(&sheet["cache_write_mtok"], above).unwrap_or(input).max(input);
+    Some(Prices { input, output, cache_read, cache_write })
 }
 
 /// A plain or a tiered price, for a prompt of more than `above` tokens.

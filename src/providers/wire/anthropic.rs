@@ -12,8 +12,10 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
 
-use super::{Decoder, Dialect, Ephemeral, Ids, Progress};
-use super::{append, arguments, bytes, count, list, or_blank, plain, said, string};
+use super::decoder::{CallIds, Decoder, Progress};
+use super::dialect::Dialect;
+use super::history::{Ephemeral, arguments, bytes, or_blank, reply_text, safe_name};
+use super::json::{append, count, list, string};
 use crate::message::{Message, Reply, ToolResult};
 use crate::model::{Request, Response, Stop, Usage};
 
@@ -87,7 +89,7 @@ struct Source<'a> {
     data: &'a str,
 }
 
-pub(super) fn open<'a>(dialect: &'a Dialect, request: &Request<'_>) -> (Vec<u8>, Box<dyn Decoder + 'a>) {
+pub(super) fn encode<'a>(dialect: &'a Dialect, request: &Request<'_>) -> (Vec<u8>, Box<dyn Decoder + 'a>) {
     let mut prefix = DefaultHasher::new();
     request.system.hash(&mut prefix);
     request.tools.hash(&mut prefix);
@@ -99,10 +101,10 @@ pub(super) fn open<'a>(dialect: &'a Dialect, request: &Request<'_>) -> (Vec<u8>,
             Message::Tools { results } => ("user", results.iter().map(result).collect()),
             Message::Assistant(reply) => {
                 before_wide_reply = messages.len().checked_sub(1).filter(|_| reply.calls.len() > WIDE);
-                let own = dialect.own(reply).filter(|own| own["seal"] == seal(&prefix, &own["content"]));
+                let own = dialect.own_blocks(reply).filter(|own| own["seal"] == seal(&prefix, &own["content"]));
                 own.is_some().hash(&mut prefix);
                 let own = own.map(|own| list(&own["content"]).iter().map(Block::Own).collect());
-                ("assistant", own.unwrap_or_else(|| retold(reply)))
+                ("assistant", own.unwrap_or_else(|| without_thinking(reply)))
             }
         };
         match message {
@@ -121,13 +123,18 @@ pub(super) fn open<'a>(dialect: &'a Dialect, request: &Request<'_>) -> (Vec<u8>,
     }
 
     // One breakpoint ends what all workers share, and the one in the settings follows the end of the history.
-    let system = Marked { block: Block::Text { text: request.system }, cache_control: Some(Ephemeral {}) };
-    let system = Vec::from_iter((!request.system.trim().is_empty()).then_some(system));
-    let tools =
-        request.tools.iter().map(|it| Tool { name: &it.name, description: &it.description, input_schema: &it.schema });
+    let mut system = Vec::new();
+    if !request.system.trim().is_empty() {
+        system.push(Marked { block: Block::Text { text: request.system }, cache_control: Some(Ephemeral {}) });
+    }
+    let tools = request.tools.iter().map(|tool| Tool {
+        name: &tool.name,
+        description: &tool.description,
+        input_schema: &tool.schema,
+    });
     let settings = settings(dialect, request.max_output);
     let body = Body { model: &dialect.model, tools: tools.collect(), system, messages, settings };
-    (bytes(&body), Box::new(Events { dialect, prefix, so_far: SoFar::default() }))
+    (bytes(&body), Box::new(ReplyDecoder { dialect, prefix, partial: PartialReply::default() }))
 }
 
 fn settings(dialect: &Dialect, max_output: u64) -> Value {
@@ -145,7 +152,8 @@ fn settings(dialect: &Dialect, max_output: u64) -> Value {
                 "medium" => 6_000,
                 _ => 16_000,
             };
-            if let budget @ 1_024.. = wanted.min(max_output / 2) {
+            let budget = wanted.min(max_output / 2);
+            if budget >= 1_024 {
                 settings["thinking"] = json!({"type": "enabled", "budget_tokens": budget});
             }
         }
@@ -165,67 +173,80 @@ fn seal(prefix: &DefaultHasher, content: &Value) -> String {
 }
 
 /// A reply without its thinking.
-fn retold(reply: &Reply) -> Vec<Block<'_>> {
-    let calls = reply.calls.iter();
-    let calls =
-        calls.map(|call| Block::ToolUse { id: plain(&call.id), name: plain(&call.name), input: arguments(call) });
-    said(reply).map(|text| Block::Text { text }).into_iter().chain(calls).collect()
+fn without_thinking(reply: &Reply) -> Vec<Block<'_>> {
+    let mut blocks = Vec::new();
+    if let Some(text) = reply_text(reply) {
+        blocks.push(Block::Text { text });
+    }
+    for call in &reply.calls {
+        blocks.push(Block::ToolUse { id: safe_name(&call.id), name: safe_name(&call.name), input: arguments(call) });
+    }
+    blocks
 }
 
 fn result(result: &ToolResult) -> Block<'_> {
-    let images = result.images.iter();
-    let images =
-        images.map(|image| Block::Image { source: Source { media_type: &image.media_type, data: &image.base64 } });
-    let content = [Block::Text { text: or_blank(&result.text) }].into_iter().chain(images).collect();
-    Block::ToolResult { tool_use_id: plain(&result.id), content, is_error: result.failed }
+    let mut content = vec![Block::Text { text: or_blank(&result.text) }];
+    for image in &result.images {
+        content.push(Block::Image { source: Source { media_type: &image.media_type, data: &image.base64 } });
+    }
+    Block::ToolResult { tool_use_id: safe_name(&result.id), content, is_error: result.failed }
 }
 
-struct Events<'a> {
+struct ReplyDecoder<'a> {
     dialect: &'a Dialect,
     prefix: DefaultHasher,
-    so_far: SoFar,
+    partial: PartialReply,
 }
 
 #[derive(Default)]
-struct SoFar {
+struct PartialReply {
     blocks: BTreeMap<u64, Map<String, Value>>,
     usage: Usage,
     stop: Option<Stop>,
 }
 
-impl SoFar {
+impl PartialReply {
     /// The counts are running totals.
     fn count(&mut self, usage: &Value) {
-        let Usage { input, output, cache_read, cache_write } = &mut self.usage;
-        let fields = ["input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"];
-        for (total, field) in [input, output, cache_read, cache_write].into_iter().zip(fields) {
-            *total = usage[field].as_u64().filter(|tokens| *tokens > 0).unwrap_or(*total);
-        }
+        let stated = |field: &str| usage[field].as_u64().filter(|tokens| *tokens > 0);
+        let before = self.usage;
+        self.usage = Usage {
+            input: stated("input_tokens").unwrap_or(before.input),
+            output: stated("output_tokens").unwrap_or(before.output),
+            cache_read: stated("cache_read_input_tokens").unwrap_or(before.cache_read),
+            cache_write: stated("cache_creation_input_tokens").unwrap_or(before.cache_write),
+        };
     }
 }
 
-impl Decoder for Events<'_> {
+impl Decoder for ReplyDecoder<'_> {
     fn feed(&mut self, event: Value) -> Progress {
-        let so_far = &mut self.so_far;
+        let partial = &mut self.partial;
         let index = count(&event["index"]);
         let delta = &event["delta"];
         match string(&event["type"]) {
             "message_start" => {
-                so_far.count(&event["message"]["usage"]);
+                partial.count(&event["message"]["usage"]);
                 return Progress::Idle;
             }
             "content_block_start" => {
-                so_far.blocks.extend(event["content_block"].as_object().map(|it| (index, it.clone())))
+                if let Some(block) = event["content_block"].as_object() {
+                    partial.blocks.insert(index, block.clone());
+                }
             }
             "content_block_delta" => {
-                let Some(block) = so_far.blocks.get_mut(&index) else { return Progress::Idle };
-                let mut fields = ["text", "thinking", "signature", "partial_json"].into_iter();
-                return Progress::moved_if(fields.any(|field| append(block, field, &delta[field])));
+                let Some(block) = partial.blocks.get_mut(&index) else { return Progress::Idle };
+                for field in ["text", "thinking", "signature", "partial_json"] {
+                    if append(block, field, &delta[field]) {
+                        return Progress::Moved;
+                    }
+                }
+                return Progress::Idle;
             }
             "message_delta" => {
-                so_far.count(&event["usage"]);
-                so_far.stop = match string(&delta["stop_reason"]) {
-                    "" => so_far.stop,
+                partial.count(&event["usage"]);
+                partial.stop = match string(&delta["stop_reason"]) {
+                    "" => partial.stop,
                     "pause_turn" => None,
                     "max_tokens" | "model_context_window_exceeded" => Some(Stop::Length),
                     "refusal" | "schema_enforcement_failed" => Some(Stop::Refused),
@@ -239,11 +260,11 @@ impl Decoder for Events<'_> {
     }
 
     fn is_whole(&self) -> bool {
-        self.so_far.stop.is_some()
+        self.partial.stop.is_some()
     }
 
-    fn finish(&mut self, ids: &mut Ids) -> Response {
-        let SoFar { blocks, usage, stop } = std::mem::take(&mut self.so_far);
+    fn finish(&mut self, ids: &mut CallIds) -> Response {
+        let PartialReply { blocks, usage, stop } = std::mem::take(&mut self.partial);
         let mut reply = Reply::default();
         let mut content = Vec::new();
         let mut thought = false;
@@ -260,8 +281,8 @@ impl Decoder for Events<'_> {
                 "tool_use" => {
                     let input = streamed.unwrap_or_else(|| block.get("input").map(Value::to_string).into());
                     let call = ids.call(string(&block["id"]), string(&block["name"]), string(&input));
-                    block["id"] = plain(&call.id).into();
-                    block["name"] = plain(&call.name).into();
+                    block["id"] = safe_name(&call.id).into();
+                    block["name"] = safe_name(&call.name).into();
                     block["input"] = serde_json::from_str(arguments(&call).get()).unwrap_or_else(|_| json!({}));
                     reply.calls.push(call);
                 }

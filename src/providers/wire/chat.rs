@@ -5,10 +5,13 @@ use std::borrow::Cow;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
-use super::{DataUrl, Decoder, Dialect, Ephemeral, Ids, Progress, Quirk};
-use super::{append, arguments, bytes, count, inclusive_usage, list, or_blank, plain, said, string};
+use super::decoder::{CallIds, Decoder, Progress, inclusive_usage};
+use super::dialect::Dialect;
+use super::history::{DataUrl, Ephemeral, arguments, bytes, or_blank, reply_text, safe_name};
+use super::json::{append, count, list, string};
 use crate::message::{Message, Reply, ToolResult};
-use crate::model::{Request, Response, Stop};
+use crate::model::{Request, Response, Stop, Usage};
+use crate::providers::presets::Quirk;
 
 #[derive(Serialize)]
 struct Body<'a> {
@@ -60,10 +63,13 @@ enum Content<'a> {
 
 fn paragraphs<S: serde::Serializer>(texts: &[&str], out: S) -> Result<S::Ok, S::Error> {
     out.collect_str(&std::fmt::from_fn(|out| {
-        texts
-            .iter()
-            .enumerate()
-            .try_for_each(|(index, text)| write!(out, "{}{text}", if index > 0 { "\n\n" } else { "" }))
+        for (index, text) in texts.iter().enumerate() {
+            if index > 0 {
+                out.write_str("\n\n")?;
+            }
+            out.write_str(text)?;
+        }
+        Ok(())
     }))
 }
 
@@ -100,7 +106,7 @@ struct Function<'a> {
     arguments: &'a str,
 }
 
-pub(super) fn open<'a>(dialect: &'a Dialect, request: &Request<'_>) -> (Vec<u8>, Box<dyn Decoder + 'a>) {
+pub(super) fn encode<'a>(dialect: &'a Dialect, request: &Request<'_>) -> (Vec<u8>, Box<dyn Decoder + 'a>) {
     let cap = if dialect.hosted_by_openai { "max_completion_tokens" } else { "max_tokens" };
     let mut settings = json!({"stream": true, "stream_options": {"include_usage": true}, cap: request.max_output});
     if let Some(effort) = &dialect.effort {
@@ -115,7 +121,10 @@ pub(super) fn open<'a>(dialect: &'a Dialect, request: &Request<'_>) -> (Vec<u8>,
         system = Content::Parts(vec![Part::Text { text: request.system, cache_control: Some(Ephemeral {}) }]);
     }
 
-    let mut messages = Vec::from_iter((!request.system.is_empty()).then_some(Turn::System { content: system }));
+    let mut messages = Vec::new();
+    if !request.system.is_empty() {
+        messages.push(Turn::System { content: system });
+    }
     for message in request.messages {
         match (message, messages.last_mut()) {
             (Message::User { text }, Some(Turn::User { content: Content::Paragraphs(texts) })) => texts.push(text),
@@ -123,21 +132,22 @@ pub(super) fn open<'a>(dialect: &'a Dialect, request: &Request<'_>) -> (Vec<u8>,
                 messages.push(Turn::User { content: Content::Paragraphs(vec![or_blank(text)]) })
             }
             (Message::Assistant(reply), _) => messages.push(assistant(dialect, reply)),
-            (Message::Tools { results }, _) => messages.extend(answers(results)),
+            (Message::Tools { results }, _) => messages.extend(result_turns(results)),
         }
     }
     let tools = request.tools.iter();
-    let tools = tools.map(|it| Tool::Function { name: &it.name, description: &it.description, parameters: &it.schema });
+    let tools =
+        tools.map(|tool| Tool::Function { name: &tool.name, description: &tool.description, parameters: &tool.schema });
     let body = Body { model: &dialect.model, tools: tools.collect(), messages, settings };
-    (bytes(&body), Box::new(Chunks { dialect, so_far: SoFar::default() }))
+    (bytes(&body), Box::new(ReplyDecoder { dialect, partial: PartialReply::default() }))
 }
 
 fn assistant<'a>(dialect: &Dialect, reply: &'a Reply) -> Turn<'a> {
-    let own = dialect.own(reply).unwrap_or(&Value::Null);
+    let own = dialect.own_blocks(reply).unwrap_or(&Value::Null);
     let mut reasoning = Some(&own["reasoning"]).filter(|fields| fields.is_object()).map(Cow::Borrowed);
     let calls = reply.calls.iter().enumerate().map(|(index, call)| Call {
         id: &call.id,
-        function: Function { name: plain(&call.name), arguments: arguments(call).get() },
+        function: Function { name: safe_name(&call.name), arguments: arguments(call).get() },
         extra_content: Some(&own["extra_content"][index]).filter(|extra| !extra.is_null()).map(Cow::Borrowed),
     });
     let mut tool_calls: Vec<_> = calls.collect();
@@ -151,31 +161,33 @@ fn assistant<'a>(dialect: &Dialect, reply: &'a Reply) -> Turn<'a> {
         }
         _ => {}
     }
-    Turn::Assistant { content: said(reply), tool_calls, reasoning }
+    Turn::Assistant { content: reply_text(reply), tool_calls, reasoning }
 }
 
 /// A result cannot hold pictures in this format, so they follow in a user message.
-fn answers(results: &[ToolResult]) -> impl Iterator<Item = Turn<'_>> {
-    let images = results.iter().flat_map(|result| &result.images);
-    let mut parts: Vec<_> =
-        images.map(|image| Part::ImageUrl { image_url: ImageUrl { url: DataUrl(image) } }).collect();
-    let pictures = (!parts.is_empty()).then(|| {
-        parts.insert(0, Part::Text { text: "The pictures in those results:", cache_control: None });
-        Turn::User { content: Content::Parts(parts) }
-    });
-    results
-        .iter()
-        .map(|result| Turn::Tool { tool_call_id: &result.id, content: or_blank(&result.text) })
-        .chain(pictures)
+fn result_turns(results: &[ToolResult]) -> Vec<Turn<'_>> {
+    let mut turns = Vec::new();
+    let mut pictures = Vec::new();
+    for result in results {
+        turns.push(Turn::Tool { tool_call_id: &result.id, content: or_blank(&result.text) });
+        for image in &result.images {
+            pictures.push(Part::ImageUrl { image_url: ImageUrl { url: DataUrl(image) } });
+        }
+    }
+    if !pictures.is_empty() {
+        pictures.insert(0, Part::Text { text: "The pictures in those results:", cache_control: None });
+        turns.push(Turn::User { content: Content::Parts(pictures) });
+    }
+    turns
 }
 
-struct Chunks<'a> {
+struct ReplyDecoder<'a> {
     dialect: &'a Dialect,
-    so_far: SoFar,
+    partial: PartialReply,
 }
 
 #[derive(Default)]
-struct SoFar {
+struct PartialReply {
     text: String,
     /// `reasoning` or `reasoning_content`, whichever came.
     reasoning: Map<String, Value>,
@@ -195,7 +207,7 @@ struct PartialCall {
     extra_content: Value,
 }
 
-impl SoFar {
+impl PartialReply {
     fn add_call(&mut self, delta: &Value) {
         let index = delta["index"].as_u64();
         let id = string(&delta["id"]);
@@ -211,15 +223,19 @@ impl SoFar {
             !name.is_empty() && !call.name.is_empty() && (other_id || (!more.trim().is_empty() && closed()))
         };
         let open = self.calls.iter().rposition(|call| index.is_none() || call.index == index);
-        let at = open.filter(|at| !is_another(&self.calls[*at])).unwrap_or_else(|| {
-            self.calls.push(PartialCall { index, ..PartialCall::default() });
-            self.calls.len() - 1
-        });
-        let call = &mut self.calls[at];
-        for (field, value) in [(&mut call.id, id), (&mut call.name, name)] {
-            if field.is_empty() {
-                field.push_str(value);
+        let at = match open {
+            Some(at) if !is_another(&self.calls[at]) => at,
+            _ => {
+                self.calls.push(PartialCall { index, ..PartialCall::default() });
+                self.calls.len() - 1
             }
+        };
+        let call = &mut self.calls[at];
+        if call.id.is_empty() {
+            call.id = id.into();
+        }
+        if call.name.is_empty() {
+            call.name = name.into();
         }
         call.arguments.push_str(&more);
         if !delta["extra_content"].is_null() {
@@ -247,40 +263,45 @@ impl SoFar {
     }
 }
 
-impl Decoder for Chunks<'_> {
+impl Decoder for ReplyDecoder<'_> {
     fn feed(&mut self, event: Value) -> Progress {
-        let so_far = &mut self.so_far;
+        let partial = &mut self.partial;
         let choice = &event["choices"][0];
         let delta = choice.get("delta").unwrap_or(&choice["message"]);
-        let text = [&delta["content"], &delta["refusal"]].map(string);
-        so_far.text.extend(text);
-        let mut moved = text != ["", ""];
+        let length_before = partial.text.len();
+        partial.text.push_str(string(&delta["content"]));
+        partial.text.push_str(string(&delta["refusal"]));
+        let mut moved = partial.text.len() > length_before;
         for key in ["reasoning_content", "reasoning"] {
-            moved |= append(&mut so_far.reasoning, key, &delta[key]);
+            moved |= append(&mut partial.reasoning, key, &delta[key]);
         }
         let calls = list(&delta["tool_calls"]);
         let details = list(&delta["reasoning_details"]);
-        calls.iter().for_each(|call| so_far.add_call(call));
-        details.iter().filter_map(Value::as_object).for_each(|detail| so_far.add_detail(detail));
-        if let Some(usage) = [&event["usage"], &choice["usage"]].into_iter().find(|usage| usage.is_object()) {
-            so_far.usage = usage.clone();
+        for call in calls {
+            partial.add_call(call);
         }
-        so_far.stop = match string(&choice["finish_reason"]) {
-            "" => so_far.stop,
+        for detail in details.iter().filter_map(Value::as_object) {
+            partial.add_detail(detail);
+        }
+        if let Some(usage) = [&event["usage"], &choice["usage"]].into_iter().find(|usage| usage.is_object()) {
+            partial.usage = usage.clone();
+        }
+        partial.stop = match string(&choice["finish_reason"]) {
+            "" => partial.stop,
             "error" | "abort" | "insufficient_system_resource" => None,
             "length" => Some(Stop::Length),
             "content_filter" => Some(Stop::Refused),
-            _ => so_far.stop.or(Some(Stop::Done)),
+            _ => partial.stop.or(Some(Stop::Done)),
         };
         Progress::moved_if(moved || !calls.is_empty() || !details.is_empty())
     }
 
     fn is_whole(&self) -> bool {
-        self.so_far.stop.is_some()
+        self.partial.stop.is_some()
     }
 
-    fn finish(&mut self, ids: &mut Ids) -> Response {
-        let SoFar { text, mut reasoning, details, calls, stop, usage } = std::mem::take(&mut self.so_far);
+    fn finish(&mut self, ids: &mut CallIds) -> Response {
+        let PartialReply { text, mut reasoning, details, calls, stop, usage } = std::mem::take(&mut self.partial);
         if !details.is_empty() {
             // They hold the same text, with its signatures.
             reasoning = Map::from_iter([("reasoning_details".into(), Value::from_iter(details))]);
@@ -294,24 +315,28 @@ impl Decoder for Chunks<'_> {
         }
         let raw = (!blocks.is_empty()).then(|| self.dialect.raw(blocks.into()));
         let calls = calls.iter().map(|call| ids.call(&call.id, &call.name, &call.arguments)).collect();
-
-        let prompt = count(&usage["prompt_tokens"]);
-        let cache = &usage["prompt_tokens_details"];
-        let read = [&cache["cached_tokens"], &usage["prompt_cache_hit_tokens"], &usage["cached_tokens"]].map(count);
-        // Gemini counts thinking only in the total.
-        let output = count(&usage["completion_tokens"]).max(count(&usage["total_tokens"]).saturating_sub(prompt));
-        // With the user's own upstream key, OpenRouter's `cost` is only its fee.
-        let upstream = usage["cost_details"]["upstream_inference_cost"].as_f64().filter(|_| usage["is_byok"] == true);
-        Response {
-            reply: Reply { text, calls, raw },
-            stop: stop.unwrap_or_default(),
-            usage: inclusive_usage(
-                prompt,
-                read.into_iter().fold(0, u64::max),
-                count(&cache["cache_write_tokens"]),
-                output,
-            ),
-            cost: usage["cost"].as_f64().map(|cost| cost + upstream.unwrap_or_default()).filter(|cost| *cost > 0.0),
-        }
+        let reply = Reply { text, calls, raw };
+        Response { reply, stop: stop.unwrap_or_default(), usage: tokens(&usage), cost: stated_cost(&usage) }
     }
+}
+
+fn tokens(usage: &Value) -> Usage {
+    let prompt = count(&usage["prompt_tokens"]);
+    let cache = &usage["prompt_tokens_details"];
+    // Servers have three names for this.
+    let cache_read = count(&cache["cached_tokens"])
+        .max(count(&usage["prompt_cache_hit_tokens"]))
+        .max(count(&usage["cached_tokens"]));
+    // Gemini counts thinking only in the total.
+    let output = count(&usage["completion_tokens"]).max(count(&usage["total_tokens"]).saturating_sub(prompt));
+    inclusive_usage(prompt, cache_read, count(&cache["cache_write_tokens"]), output)
+}
+
+fn stated_cost(usage: &Value) -> Option<f64> {
+    let mut cost = usage["cost"].as_f64()?;
+    // With the user's own upstream key, OpenRouter's `cost` is only its fee.
+    if usage["is_byok"] == true {
+        cost += usage["cost_details"]["upstream_inference_cost"].as_f64().unwrap_or_default();
+    }
+    (cost > 0.0).then_some(cost)
 }

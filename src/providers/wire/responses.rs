@@ -5,10 +5,12 @@ use std::borrow::Cow;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{DataUrl, Decoder, Dialect, Ids, Progress};
-use super::{arguments, bytes, count, inclusive_usage, list, or_blank, plain, said, string};
+use super::decoder::{CallIds, Decoder, Progress, inclusive_usage};
+use super::dialect::Dialect;
+use super::history::{DataUrl, arguments, bytes, or_blank, reply_text, safe_name};
+use super::json::{count, list, string};
 use crate::message::{Message, Reply, ToolResult};
-use crate::model::{Request, Response, Stop};
+use crate::model::{Request, Response, Stop, Usage};
 
 #[derive(Serialize)]
 struct Body<'a> {
@@ -72,7 +74,7 @@ enum Part<'a> {
     },
 }
 
-pub(super) fn open<'a>(dialect: &'a Dialect, request: &Request<'_>) -> (Vec<u8>, Box<dyn Decoder + 'a>) {
+pub(super) fn encode<'a>(dialect: &'a Dialect, request: &Request<'_>) -> (Vec<u8>, Box<dyn Decoder + 'a>) {
     let mut settings = json!({
         "stream": true,
         "store": false,
@@ -100,50 +102,57 @@ pub(super) fn open<'a>(dialect: &'a Dialect, request: &Request<'_>) -> (Vec<u8>,
             Message::User { text } => {
                 input.push(Item::Message { role: "user", content: Content::Text(or_blank(text)) })
             }
-            Message::Assistant(reply) => match dialect.own(reply) {
+            Message::Assistant(reply) => match dialect.own_blocks(reply) {
                 Some(items) => input.extend(list(items).iter().map(Item::Own)),
-                None => input.extend(retold(reply)),
+                None => input.extend(rebuilt(reply)),
             },
             Message::Tools { results } => input.extend(results.iter().map(output)),
         }
     }
     let tools = request.tools.iter();
-    let tools =
-        tools.map(|it| Tool { name: &it.name, description: &it.description, parameters: &it.schema, strict: false });
+    let tools = tools.map(|tool| Tool {
+        name: &tool.name,
+        description: &tool.description,
+        parameters: &tool.schema,
+        strict: false,
+    });
     let body = Body { model: &dialect.model, tools: tools.collect(), instructions, input, settings };
-    (bytes(&body), Box::new(Events { dialect, items: Vec::new(), response: None }))
+    (bytes(&body), Box::new(ReplyDecoder { dialect, items: Vec::new(), response: None }))
 }
 
 /// A reply without the items that it came in.
-fn retold(reply: &Reply) -> impl Iterator<Item = Item<'_>> {
-    let calls = reply.calls.iter().map(|call| Item::FunctionCall {
-        call_id: plain(&call.id),
-        name: plain(&call.name),
-        arguments: arguments(call).get(),
-    });
-    said(reply).map(|text| Item::Message { role: "assistant", content: Content::Text(text) }).into_iter().chain(calls)
+fn rebuilt(reply: &Reply) -> Vec<Item<'_>> {
+    let mut items = Vec::new();
+    if let Some(text) = reply_text(reply) {
+        items.push(Item::Message { role: "assistant", content: Content::Text(text) });
+    }
+    for call in &reply.calls {
+        let arguments = arguments(call).get();
+        items.push(Item::FunctionCall { call_id: safe_name(&call.id), name: safe_name(&call.name), arguments });
+    }
+    items
 }
 
 fn output(result: &ToolResult) -> Item<'_> {
     let text = or_blank(&result.text);
-    let images = result.images.iter().map(|image| Part::InputImage { image_url: DataUrl(image) });
-    let output = match result.images.len() {
-        0 => Content::Text(text),
-        _ => Content::Parts(
-            [Part::InputText { text, prompt_cache_breakpoint: None }].into_iter().chain(images).collect(),
-        ),
+    let output = if result.images.is_empty() {
+        Content::Text(text)
+    } else {
+        let mut parts = vec![Part::InputText { text, prompt_cache_breakpoint: None }];
+        parts.extend(result.images.iter().map(|image| Part::InputImage { image_url: DataUrl(image) }));
+        Content::Parts(parts)
     };
-    Item::FunctionCallOutput { call_id: plain(&result.id), output }
+    Item::FunctionCallOutput { call_id: safe_name(&result.id), output }
 }
 
-struct Events<'a> {
+struct ReplyDecoder<'a> {
     dialect: &'a Dialect,
     items: Vec<Value>,
     /// The last event's summary of the whole.
     response: Option<Value>,
 }
 
-impl Decoder for Events<'_> {
+impl Decoder for ReplyDecoder<'_> {
     fn feed(&mut self, mut event: Value) -> Progress {
         match string(&event["type"]).strip_prefix("response.") {
             None | Some("created" | "in_progress" | "queued") => Progress::Idle,
@@ -163,7 +172,7 @@ impl Decoder for Events<'_> {
         self.response.is_some()
     }
 
-    fn finish(&mut self, ids: &mut Ids) -> Response {
+    fn finish(&mut self, ids: &mut CallIds) -> Response {
         let response = self.response.take().unwrap_or_default();
         let mut items = std::mem::take(&mut self.items);
         if items.is_empty() {
@@ -173,16 +182,18 @@ impl Decoder for Events<'_> {
         for item in &mut items {
             if item["type"] == "function_call" {
                 let call = ids.call(string(&item["call_id"]), string(&item["name"]), string(&item["arguments"]));
-                item["call_id"] = plain(&call.id).into();
-                item["name"] = plain(&call.name).into();
+                item["call_id"] = safe_name(&call.id).into();
+                item["name"] = safe_name(&call.name).into();
                 item["arguments"] = arguments(&call).get().into();
                 reply.calls.push(call);
             } else if item["type"] == "message" {
                 if !reply.text.is_empty() {
                     reply.text.push_str("\n\n");
                 }
-                let parts = list(&item["content"]).iter();
-                reply.text.extend(parts.flat_map(|part| [&part["text"], &part["refusal"]]).map(string));
+                for part in list(&item["content"]) {
+                    reply.text.push_str(string(&part["text"]));
+                    reply.text.push_str(string(&part["refusal"]));
+                }
             }
         }
         // Reasoning may not go back without the item that followed it.
@@ -194,10 +205,14 @@ impl Decoder for Events<'_> {
             "content_filter" => Stop::Refused,
             _ => Stop::Length,
         };
-        let (usage, cache) = (&response["usage"], &response["usage"]["input_tokens_details"]);
-        let counts =
-            [&usage["input_tokens"], &cache["cached_tokens"], &cache["cache_write_tokens"], &usage["output_tokens"]];
-        let [prompt, read, written, output] = counts.map(count);
-        Response { reply, stop, usage: inclusive_usage(prompt, read, written, output), cost: None }
+        Response { reply, stop, usage: tokens(&response["usage"]), cost: None }
     }
+}
+
+fn tokens(usage: &Value) -> Usage {
+    let prompt = count(&usage["input_tokens"]);
+    let cache = &usage["input_tokens_details"];
+    let cache_read = count(&cache["cached_tokens"]);
+    let cache_write = count(&cache["cache_write_tokens"]);
+    inclusive_usage(prompt, cache_read, cache_write, count(&usage["output_tokens"]))
 }

@@ -146,7 +146,8 @@ async fn a_request_that_ollama_would_truncate_is_an_overflow() {
 
 #[tokio::test]
 async fn a_proxy_is_used_but_not_for_loopback() {
-    let [proxy, server] = [(); 2].map(|()| Mock::scripted(Format::Chat, [say("Hi.").into()]));
+    let proxy = Mock::scripted(Format::Chat, [say("Hi.").into()]);
+    let server = Mock::scripted(Format::Chat, [say("Hi.").into()]);
     for url in ["http://models.invalid/v1", &server.url] {
         let access = Access { base_url: Some(url.into()), ..access("{}", &[("HTTP_PROXY", &proxy.url)]) };
         hello(&*Providers::new(access).model(&choice("chat/m")).unwrap()).await.unwrap();

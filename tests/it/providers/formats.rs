@@ -36,7 +36,8 @@ async fn a_tool_round_trip_returns_reasoning_and_pictures() {
 #[tokio::test]
 async fn reasoning_goes_only_to_the_model_that_wrote_it() {
     for (from, to) in FORMATS.into_iter().flat_map(|from| FORMATS.map(|to| (from, to))) {
-        let [first, second] = [from, to].map(|format| Mock::scripted(format, [call("shell", json!({})).into()]));
+        let first = Mock::scripted(from, [call("shell", json!({})).into()]);
+        let second = Mock::scripted(to, [call("shell", json!({})).into()]);
         let reply = hello(&*served(&first, &any_model(from))).await.unwrap().reply;
         let history = [&[Message::user("Hello.")][..], &answered(reply)].concat();
         ask(&*served(&second, &format!("{}/other", provider(to))), &history).await.unwrap();

@@ -83,7 +83,9 @@ fn a_recording_survives_a_crash_and_a_resume_and_a_new_session_replaces_it() {
     let ask = Speaker::Ask("a".into());
     let run = |replies: &[(&Speaker, usize, &str)]| {
         let model = recording(&path);
-        replies.iter().for_each(|(speaker, turn, text)| drop(next(&*model, speaker, *turn, text).unwrap()));
+        for (speaker, turn, text) in replies {
+            next(&*model, speaker, *turn, text).unwrap();
+        }
         model
     };
     let content = || std::fs::read_to_string(&path).unwrap().split_once('\n').unwrap().1.to_owned();
