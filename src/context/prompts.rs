@@ -7,7 +7,7 @@ use minijinja::syntax::SyntaxConfig;
 use minijinja::value::Serde;
 use minijinja::{Environment, Value, context};
 
-use super::Skills;
+use super::skills::Skills;
 use crate::job::{Job, Source};
 use crate::plugin::Role;
 use crate::problem::Problem;
@@ -17,7 +17,9 @@ use crate::{bundled, template};
 pub(crate) struct Prompts {
     environment: Environment<'static>,
     replacements: BTreeMap<String, Source>,
-    roles: [String; 3],
+    orchestrator: String,
+    worker: String,
+    auditor: String,
     /// The skills that every worker gets.
     preloaded: Vec<String>,
 }
@@ -40,15 +42,21 @@ impl Prompts {
         let mut prompts = Self {
             environment,
             replacements: job.prompts.clone(),
-            roles: Default::default(),
+            orchestrator: String::new(),
+            worker: String::new(),
+            auditor: String::new(),
             preloaded: job.skills.clone(),
         };
-        for role in [Role::Orchestrator, Role::Worker, Role::Auditor] {
-            let name = role.as_str();
-            let name = if job.prompts.contains_key(name) { name.into() } else { format!("{name}.md") };
-            prompts.roles[role as usize] = prompts.render(&name, context! {})?;
-        }
+        prompts.orchestrator = prompts.render_role(Role::Orchestrator)?;
+        prompts.worker = prompts.render_role(Role::Worker)?;
+        prompts.auditor = prompts.render_role(Role::Auditor)?;
         Ok(prompts)
+    }
+
+    fn render_role(&self, role: Role) -> Result<String, Problem> {
+        let name = role.as_str();
+        let template = if self.replacements.contains_key(name) { name.into() } else { format!("{name}.md") };
+        self.render(&template, context! {})
     }
 
     /// The system prompt of `role`, before any hook. `instructions` are the path and text of each AGENTS.md, and
@@ -60,10 +68,11 @@ impl Prompts {
         instructions: &[(String, String)],
         messages: &[String],
     ) -> Result<String, Problem> {
-        let own = &self.roles[role as usize];
-        if role == Role::Orchestrator {
-            return Ok(own.clone());
-        }
+        let own = match role {
+            Role::Orchestrator => return Ok(self.orchestrator.clone()),
+            Role::Worker => &self.worker,
+            Role::Auditor => &self.auditor,
+        };
         let preloaded = self.preloaded.iter().filter(|_| role == Role::Worker);
         let skills = Serde(preloaded.filter_map(|name| skills.get(name).ok()).collect::<Vec<_>>());
         let values = context! { instructions => Serde(instructions), messages => Serde(messages), skills };

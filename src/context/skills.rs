@@ -62,20 +62,27 @@ impl Skills {
     pub fn get(&self, name: &str) -> Result<&Skill, String> {
         self.by_name.get(&name.to_lowercase()).ok_or_else(|| match self.skipped.get(name) {
             Some(problem) => format!("the skill `{name}` cannot be read: {problem}"),
-            None => format!("there is no skill `{name}`; {}", text::suggest(name, self.by_name.keys().map(|n| &**n))),
+            None => {
+                format!("there is no skill `{name}`; {}", text::suggest(name, self.by_name.keys().map(String::as_str)))
+            }
         })
     }
 
     fn add(&mut self, file: &Path, skill: Result<Skill, Problem>) {
         match skill {
-            Ok(skill) => drop(self.by_name.entry(skill.name.clone()).or_insert(skill)),
-            Err(problem) => drop(self.skipped.insert(folder_name(file), problem)),
+            Ok(skill) => {
+                self.by_name.entry(skill.name.clone()).or_insert(skill);
+            }
+            Err(problem) => {
+                self.skipped.insert(folder_name(file), problem);
+            }
         }
     }
 }
 
 fn entries(folder: &Path) -> Vec<PathBuf> {
-    let mut paths: Vec<_> = std::fs::read_dir(folder).into_iter().flatten().flatten().map(|e| e.path()).collect();
+    let Ok(entries) = std::fs::read_dir(folder) else { return Vec::new() };
+    let mut paths: Vec<_> = entries.flatten().map(|entry| entry.path()).collect();
     paths.sort();
     paths
 }
@@ -101,9 +108,7 @@ fn parse(file: &Path, source: &str) -> Result<Skill, Problem> {
             .help("begin it with a line of `---`, then `name:` and `description:`, then another `---`")
     };
     let lines: Vec<_> = source.lines().collect();
-    let mut fences = (0..lines.len()).filter(|&index| lines[index].trim_end() == "---");
-    let opening = fences.next().filter(|&index| lines[..index].iter().all(|line| line.trim().is_empty()));
-    let (_, closing) = opening.zip(fences.next()).ok_or_else(|| lacks("front matter"))?;
+    let closing = end_of_front_matter(&lines).ok_or_else(|| lacks("front matter"))?;
     let header = &lines[..closing];
     let front: FrontMatter = yaml::parse(file, &header.join("\n")).or_else(|problem| {
         let quoted: Vec<_> = header.iter().map(|line| quote_colons(line)).collect();
@@ -116,6 +121,13 @@ fn parse(file: &Path, source: &str) -> Result<Skill, Problem> {
         body: lines[closing + 1..].join("\n").trim().into(),
         folder: file.parent().map(Path::to_owned),
     })
+}
+
+/// The index of the `---` that closes the front matter, if the first line that is not blank opens one.
+fn end_of_front_matter(lines: &[&str]) -> Option<usize> {
+    let is_rule = |index: &usize| lines[*index].trim_end() == "---";
+    let opening = lines.iter().position(|line| !line.trim().is_empty()).filter(is_rule)?;
+    (opening + 1..lines.len()).find(is_rule)
 }
 
 /// Other clients accept `description: Use when: …`, so skills in the wild are written that way.

@@ -7,10 +7,18 @@ use crate::thread::{Ending, Entry};
 pub(crate) fn show(entry: &Entry, number: usize, with_action: bool) -> String {
     let Entry { thread, action, ending, episode, reason, evidence } = entry;
     let mut lines = vec![format!("<episode thread=\"{thread}\" number=\"{number}\" status=\"{}\">", ending.as_str())];
-    lines.extend(with_action.then(|| format!("Action: {action}\n")));
-    lines.extend(reason.as_ref().map(|reason| format!("The dispatch {}: {reason}", what_happened(*ending))));
-    lines.extend(episode.as_deref().map(quote_tags));
-    lines.extend((*ending != Ending::Skipped).then(|| format!("<evidence>\n{evidence}\n</evidence>")));
+    if with_action {
+        lines.push(format!("Action: {action}\n"));
+    }
+    if let Some(reason) = reason {
+        lines.push(format!("The dispatch {}: {reason}", what_happened(*ending)));
+    }
+    if let Some(episode) = episode {
+        lines.push(quote_tags(episode));
+    }
+    if *ending != Ending::Skipped {
+        lines.push(format!("<evidence>\n{evidence}\n</evidence>"));
+    }
     lines.push("</episode>".into());
     lines.join("\n")
 }
@@ -41,8 +49,8 @@ pub(crate) struct Woven {
 /// if they must be. Earlier entries follow while they fit; the oldest become stubs, and then only a count.
 pub(crate) fn weave(own: &[(usize, Entry)], sources: &[(usize, Entry)], room: usize) -> Woven {
     let whole = |(number, entry): &(usize, Entry)| show(entry, *number, true);
-    let (mut own_texts, mut source_texts): (Vec<_>, Vec<_>) =
-        (own.iter().map(whole).collect(), sources.iter().map(whole).collect());
+    let mut own_texts: Vec<_> = own.iter().map(whole).collect();
+    let mut source_texts: Vec<_> = sources.iter().map(whole).collect();
     let size = |texts: &[String]| texts.iter().map(String::len).sum::<usize>();
     if size(&own_texts) + size(&source_texts) <= room {
         return Woven { own: own_texts, sources: source_texts, cut: false };

@@ -13,9 +13,9 @@ use serde_json::{Value, json};
 
 use super::fields::Fields;
 use super::http;
-use super::program::Program;
+use super::natives::Natives;
+use super::scripts::Scripts;
 use super::value::{Json, as_text};
-use super::vm::Natives;
 use crate::executor::{Command, Output};
 use crate::{template, text, yaml};
 
@@ -25,35 +25,38 @@ const EXEC_TIMEOUT: Duration = Duration::from_secs(600);
 const LOG_LINES: usize = 1000;
 
 /// The part of `nac` that is not functions.
-pub fn constants(lua: &Lua, program: &Program) -> mlua::Result<Table> {
-    let params = Table::from_lua(lua.to_value(&program.params)?, lua)?;
+pub fn constants(lua: &Lua, scripts: &Scripts) -> mlua::Result<Table> {
+    let params = Table::from_lua(lua.to_value(&scripts.params)?, lua)?;
     // The prelude cannot freeze a list: `table.freeze` refuses the protected metatable that marks it as one.
     params.for_each(|_: LuaValue, value: LuaValue| {
-        value.as_table().inspect(|list| list.set_readonly(true));
+        if let Some(list) = value.as_table() {
+            list.set_readonly(true);
+        }
         Ok(())
     })?;
     lua.create_table_from([("params", LuaValue::Table(params)), ("null", lua.null())])
 }
 
-pub fn install(natives: &Natives, program: &Arc<Program>) -> mlua::Result<()> {
+pub fn install(natives: &Natives, scripts: &Arc<Scripts>) -> mlua::Result<()> {
     workspace(natives)?;
     session(natives)?;
     data(natives)?;
-    language(natives, program)?;
-    let shared = program.clone();
+    language(natives, scripts)?;
+    let shared = scripts.clone();
     natives.waiting("http", move |_, request: http::Request| {
-        let program = shared.clone();
-        async move { program.http.send(request).await }
+        let scripts = shared.clone();
+        async move { scripts.http.send(request).await }
     })?;
-    let program = program.clone();
+    let scripts = scripts.clone();
     natives.immediate("env", move |_, name: String| {
         let unnamed = || Error::runtime(format!("add {name} to the job's `sandbox.env` to let scripts read it"));
-        program.env.get(&name).cloned().ok_or_else(unnamed)
+        scripts.env.get(&name).cloned().ok_or_else(unnamed)
     })
 }
 
 fn workspace(natives: &Natives) -> mlua::Result<()> {
-    natives.waiting("exec", |host, Exec(command)| async move { Ok(Ran(host.executor().exec(command).await?)) })?;
+    natives
+        .waiting("exec", |host, Exec(command)| async move { Ok(ExecResult(host.executor().exec(command).await?)) })?;
     natives.waiting(
         "fs.read",
         |host, path: String| async move { Ok(BString::from(host.executor().read(&path).await?)) },
@@ -123,7 +126,8 @@ fn data(natives: &Natives) -> mlua::Result<()> {
     })?;
     natives.immediate("list", |lua, items: Option<Table>| {
         let list = items.map_or_else(|| lua.create_table(), Ok)?;
-        list.set_metatable(Some(lua.array_metatable())).map(|()| list)
+        list.set_metatable(Some(lua.array_metatable()))?;
+        Ok(list)
     })?;
     natives.immediate("yaml.decode", |_, text: LuaString| {
         yaml::parse(Path::new("text"), &text.to_string_lossy()).map(Json).map_err(Error::runtime)
@@ -136,14 +140,14 @@ fn data(natives: &Natives) -> mlua::Result<()> {
 }
 
 /// What the prelude needs for `require`, for suggestions, and for searches that take linear time.
-fn language(natives: &Natives, program: &Arc<Program>) -> mlua::Result<()> {
-    let shared = program.clone();
+fn language(natives: &Natives, scripts: &Arc<Scripts>) -> mlua::Result<()> {
+    let shared = scripts.clone();
     natives.immediate("private.resolve", move |_, (from, name): (String, String)| {
         shared.resolve(&from, &name).map_err(Error::runtime)
     })?;
-    let program = program.clone();
+    let scripts = scripts.clone();
     natives.immediate("private.chunk", move |lua, (path, globals): (String, Table)| {
-        let chunk = lua.load(program.bytecode(&path).map_err(Error::runtime)?).set_mode(ChunkMode::Binary);
+        let chunk = lua.load(scripts.bytecode(&path).map_err(Error::runtime)?).set_mode(ChunkMode::Binary);
         chunk.set_name(format!("={path}")).set_environment(globals).into_function()
     })?;
     natives.immediate("private.suggest", |_, (typed, names): (String, Vec<String>)| {
@@ -189,9 +193,9 @@ impl FromLuaMulti for Exec {
 }
 
 /// The result of `nac.exec`.
-struct Ran(Output);
+struct ExecResult(Output);
 
-impl IntoLua for Ran {
+impl IntoLua for ExecResult {
     fn into_lua(self, lua: &Lua) -> mlua::Result<LuaValue> {
         let Output { code, timed_out, stdout, stderr, cut, .. } = self.0;
         let result = lua.create_table_from([("ok", code == Some(0)), ("timed_out", timed_out), ("cut", cut)])?;

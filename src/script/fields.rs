@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use mlua::{Error, FromLua, Lua, Table, Value};
 
-use super::vm::explain;
+use super::errors::explain;
 use crate::text;
 
 /// The options of one call.

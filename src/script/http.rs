@@ -45,11 +45,11 @@ impl Http {
             return Err(format!("add {host} to the job's `sandbox.http` to let scripts reach it").into());
         }
         let failed = |error: reqwest::Error| format!("no answer from {host}: {}", net::cause(&error.without_url()));
-        let request = self.client(&url).map_err(failed)?.request(method, url.clone()).headers(headers).timeout(timeout);
-        let request = match body {
-            Some(body) => request.body(body),
-            None => request,
-        };
+        let client = self.client(&url).map_err(failed)?;
+        let mut request = client.request(method, url.clone()).headers(headers).timeout(timeout);
+        if let Some(body) = body {
+            request = request.body(body);
+        }
         let mut response = request.send().await.map_err(failed)?;
         let mut body = Vec::new();
         while let Some(chunk) = response.chunk().await.map_err(failed)? {

@@ -46,7 +46,7 @@ impl Call {
 #[derive(Default)]
 pub struct Meter {
     running: Mutex<Option<Stretch>>,
-    spent: AtomicBool,
+    retired: AtomicBool,
 }
 
 /// A stretch of a call between two waits.
@@ -68,7 +68,8 @@ impl Stretch {
     fn settle(&mut self) -> Duration {
         let now = thread_cpu();
         let mut used = self.call.used.lock();
-        *used += now.saturating_sub(std::mem::replace(&mut self.settled, now));
+        *used += now.saturating_sub(self.settled);
+        self.settled = now;
         let left = CPU.saturating_sub(*used);
         self.deadline = Instant::now() + left;
         left
@@ -103,24 +104,24 @@ impl Meter {
             return Err(ABANDONED.into());
         }
         if Instant::now() >= stretch.deadline && stretch.settle().is_zero() {
-            self.spend();
+            self.retire();
             return Err(out_of_time());
         }
         Ok(())
     }
 
     /// Whether the VM is inside one built-in function, well past its call's limit.
-    pub fn stuck(&self) -> bool {
+    pub fn is_stuck(&self) -> bool {
         self.running.lock().as_ref().is_some_and(|stretch| stretch.deadline.elapsed() > GRACE)
     }
 
     /// Marks the VM as not to be used again: it broke a limit, and may be left half-way or full.
-    pub fn spend(&self) {
-        self.spent.store(true, Ordering::Relaxed);
+    pub fn retire(&self) {
+        self.retired.store(true, Ordering::Relaxed);
     }
 
-    pub fn spent(&self) -> bool {
-        self.spent.load(Ordering::Relaxed)
+    pub fn is_retired(&self) -> bool {
+        self.retired.load(Ordering::Relaxed)
     }
 }
 

@@ -6,15 +6,22 @@
 //! async threads or another worker.
 
 mod api;
+mod errors;
 mod fields;
+mod hook_point;
 mod hooks;
 mod http;
 mod meter;
+mod natives;
 mod plugins;
-mod program;
 mod register;
+mod registry;
 mod runner;
-mod testing;
+mod scripts;
+mod suite;
+mod test_api;
+mod test_runtime;
+mod tool_schema;
 mod value;
 mod vm;
 
@@ -24,16 +31,19 @@ use std::sync::Arc;
 use crate::job::Job;
 use crate::plugin::Plugins;
 use crate::problem::Problem;
-use program::Program;
-pub(crate) use testing::{JobTest, Stage, Suite};
+use scripts::Scripts;
+pub(crate) use suite::Suite;
+pub(crate) use test_runtime::{JobTest, TestRuntime as Stage};
 pub use value::without_nulls;
 
 /// The tools, hooks and checks that the job's scripts register. `taken` holds the names that other tools and checks
 /// already have. Of `env`, scripts see only what `sandbox.env` names.
+///
+/// It blocks while the scripts' top level runs, which may take seconds.
 pub fn load(job: &Job, env: &BTreeMap<String, String>, taken: &[String]) -> Result<Plugins, Problem> {
     if job.scripts.is_empty() {
         return Ok(Plugins::default());
     }
-    let program = Arc::new(Program::new(job, env, taken));
-    Ok(plugins::of(&program, &runner::survey(&program)?))
+    let scripts = Arc::new(Scripts::new(job, env, taken));
+    Ok(plugins::of(&scripts, &runner::declarations(&scripts)?))
 }

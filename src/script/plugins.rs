@@ -6,22 +6,24 @@ use async_trait::async_trait;
 use serde_json::Value;
 
 use super::hooks::LuaHook;
-use super::program::Program;
-use super::register::Declared;
+use super::registry::Declared;
 use super::runner::Callback;
+use super::scripts::Scripts;
 use super::value::{as_text, without_nulls};
 use crate::message::ToolSpec;
 use crate::plugin::{Check, Error, Finding, Host, Plugins, Tool, ToolOutput};
 
-/// The plugins that stand for what `program` has `declared`.
-pub fn of(program: &Arc<Program>, declared: &[Declared]) -> Plugins {
+/// The plugins that stand for what `scripts` have `declared`.
+pub fn of(scripts: &Arc<Scripts>, declared: &[Declared]) -> Plugins {
     let mut plugins = Plugins::default();
     for (position, declared) in declared.iter().cloned().enumerate() {
-        let callback = Callback { program: program.clone(), position };
+        let callback = Callback { scripts: scripts.clone(), position };
         match declared {
             Declared::Tool { spec, read_only } => plugins.tools.push(Arc::new(LuaTool { spec, read_only, callback })),
             Declared::Hook(point) => plugins.hooks.push(Arc::new(LuaHook { point, callback })),
-            Declared::Check(name) => drop(plugins.checks.insert(name, Arc::new(LuaCheck(callback)))),
+            Declared::Check(name) => {
+                plugins.checks.insert(name, Arc::new(LuaCheck(callback)));
+            }
             Declared::Test(_) => {}
         }
     }
@@ -63,13 +65,12 @@ struct LuaCheck(Callback);
 #[async_trait]
 impl Check for LuaCheck {
     async fn check(&self, answer: &str, host: &Host) -> Result<Finding, Error> {
-        match self.0.call(answer.into(), host).await? {
-            // The second result says what to do about a failure, and would mislead beside a pass.
-            [Value::Bool(pass @ true), _, message] | [Value::Bool(pass), message, _] => {
-                Ok(Finding { pass, message: if message.is_null() { String::new() } else { as_text(message) } })
-            }
-            // To Lua an exit status of 1 and an empty list are both true, so only a boolean may pass.
-            _ => Err("a check must return true or false, and then what to do if it is false".into()),
-        }
+        let [verdict, on_failure, on_pass] = self.0.call(answer.into(), host).await?;
+        // To Lua an exit status of 1 and an empty list are both true, so only a boolean may pass.
+        let Value::Bool(pass) = verdict else {
+            return Err("a check must return true or false, and then what to do if it is false".into());
+        };
+        let message = if pass { on_pass } else { on_failure };
+        Ok(Finding { pass, message: if message.is_null() { String::new() } else { as_text(message) } })
     }
 }

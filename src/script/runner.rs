@@ -13,8 +13,8 @@ use parking_lot::Mutex;
 use serde_json::Value;
 
 use super::meter::{self, Call, Meter};
-use super::program::Program;
-use super::register::Declared;
+use super::registry::Declared;
+use super::scripts::Scripts;
 use super::vm::Vm;
 use crate::plugin::{Error, Host};
 use crate::problem::Problem;
@@ -22,26 +22,30 @@ use crate::problem::Problem;
 /// Most hooks are over sooner than a sleeping thread can be woken, so a caller stays awake this long.
 const SPIN: Duration = Duration::from_micros(50);
 /// How often a waiting caller looks whether its VM is stuck.
-const WATCH: Duration = Duration::from_millis(500);
+const STUCK_CHECK: Duration = Duration::from_millis(500);
 
-/// Runs the scripts once, to learn what they declare.
-pub fn survey(program: &Arc<Program>) -> Result<Vec<Declared>, Problem> {
+/// Runs the scripts once, to learn what they declare. It blocks until they have run.
+pub fn declarations(scripts: &Arc<Scripts>) -> Result<Vec<Declared>, Problem> {
     let (reply, result) = std::sync::mpsc::channel();
     let meter = Arc::<Meter>::default();
-    let shared = program.clone();
+    let shared = scripts.clone();
     let metered = meter.clone();
-    spawn(move || drop(reply.send(Vm::start(&shared, metered).map(|vm| vm.registry.declared()))))
-        .map_err(Problem::new)?;
+    let run_scripts = move || {
+        let declared = Vm::start(&shared, metered).map(|vm| vm.registry.declared());
+        // The caller may have given up.
+        let _ = reply.send(declared);
+    };
+    spawn(run_scripts).map_err(Problem::new)?;
     let declared = loop {
-        match result.recv_timeout(WATCH) {
+        match result.recv_timeout(STUCK_CHECK) {
             Ok(declared) => break declared,
             Err(std::sync::mpsc::RecvTimeoutError::Disconnected) => break Err(CRASHED.into()),
-            Err(_) if meter.stuck() => break Err(meter::out_of_time()),
+            Err(_) if meter.is_stuck() => break Err(meter::out_of_time()),
             Err(_) => {}
         }
     };
-    let declared = declared.map_err(|error| program.problem(&error))?;
-    Ok(program.declared.get_or_init(|| declared).clone())
+    let declared = declared.map_err(|error| scripts.problem(&error))?;
+    Ok(scripts.declared.get_or_init(|| declared).clone())
 }
 
 const CRASHED: &str = "the Lua VM crashed";
@@ -54,14 +58,14 @@ fn spawn(work: impl FnOnce() + Send + 'static) -> Result<(), String> {
 
 /// A function that a script registered, in whichever VM.
 pub struct Callback {
-    pub program: Arc<Program>,
+    pub scripts: Arc<Scripts>,
     pub position: usize,
 }
 
 impl Callback {
     /// Calls it in the VM of `host`, and gives its first three results.
     pub async fn call(&self, argument: Value, host: &Host) -> Result<[Value; 3], Error> {
-        let runner = host.local::<Slot>().runner(&self.program)?;
+        let runner = host.local::<VmSlot>().runner(&self.scripts)?;
         let call = Call::new(Some(host.clone()));
         let _abandon = call.abandoned.clone().drop_guard();
         let (reply, mut result) = oneshot::channel();
@@ -75,10 +79,10 @@ impl Callback {
             std::hint::spin_loop();
         }
         loop {
-            match tokio::time::timeout(WATCH, &mut result).await {
+            match tokio::time::timeout(STUCK_CHECK, &mut result).await {
                 Ok(result) => return Ok(result.map_err(|_| CRASHED)??),
-                Err(_) if runner.meter.stuck() => {
-                    runner.meter.spend();
+                Err(_) if runner.meter.is_stuck() => {
+                    runner.meter.retire();
                     return Err(meter::out_of_time().into());
                 }
                 Err(_) => {}
@@ -95,47 +99,47 @@ struct Request {
 }
 
 /// Lets `other` call into the VM of `host`.
-pub fn share(host: &Host, other: &Host) {
-    let runner = host.local::<Slot>().0.lock().clone();
-    *other.local::<Slot>().0.lock() = runner;
+pub fn share_vm(host: &Host, other: &Host) {
+    let runner = host.local::<VmSlot>().0.lock().clone();
+    *other.local::<VmSlot>().0.lock() = runner;
 }
 
 /// Where a context keeps its VM.
 #[derive(Default)]
-struct Slot(Mutex<Option<Arc<Runner>>>);
+struct VmSlot(Mutex<Option<Arc<Runner>>>);
 
-impl Slot {
-    fn runner(&self, program: &Arc<Program>) -> Result<Arc<Runner>, String> {
+impl VmSlot {
+    fn runner(&self, scripts: &Arc<Scripts>) -> Result<Arc<Runner>, String> {
         let mut slot = self.0.lock();
-        // The run's own context outlives a reload of the job, which brings another program.
-        let fit = |runner: &&Arc<Runner>| {
-            Arc::ptr_eq(&runner.program, program) && !runner.meter.spent() && !runner.requests.is_closed()
+        // The run's own context outlives a reload of the job, which brings other scripts.
+        let is_usable = |runner: &&Arc<Runner>| {
+            Arc::ptr_eq(&runner.scripts, scripts) && !runner.meter.is_retired() && !runner.requests.is_closed()
         };
-        match slot.as_ref().filter(fit) {
+        match slot.as_ref().filter(is_usable) {
             Some(runner) => Ok(runner.clone()),
-            None => Ok(slot.insert(Arc::new(Runner::start(program)?)).clone()),
+            None => Ok(slot.insert(Arc::new(Runner::start(scripts)?)).clone()),
         }
     }
 }
 
 /// The way to a VM. Its thread ends once this is dropped and its calls are over.
 struct Runner {
-    program: Arc<Program>,
+    scripts: Arc<Scripts>,
     meter: Arc<Meter>,
     requests: mpsc::UnboundedSender<Request>,
 }
 
 impl Runner {
-    fn start(program: &Arc<Program>) -> Result<Self, String> {
+    fn start(scripts: &Arc<Scripts>) -> Result<Self, String> {
         let (requests, incoming) = mpsc::unbounded();
-        let runner = Self { program: program.clone(), meter: Arc::default(), requests };
-        let program = program.clone();
+        let runner = Self { scripts: scripts.clone(), meter: Arc::default(), requests };
+        let scripts = scripts.clone();
         let meter = runner.meter.clone();
         let runtime = tokio::runtime::Handle::current();
         spawn(move || {
             // Not `runtime.block_on`: a host function needs that for itself, where Lua cannot yield.
             let _runtime = runtime.enter();
-            let vm = Vm::start(&program, meter);
+            let vm = Vm::start(&scripts, meter);
             futures::executor::block_on(incoming.for_each_concurrent(None, |request| answer(&vm, request)));
         })?;
         Ok(runner)

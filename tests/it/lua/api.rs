@@ -143,7 +143,9 @@ fn no_hook_or_question_takes_a_secret_to_the_model() {
             nac.state.set('n', 1) return { retry = secret } end)";
     let project = plugin(script).file("job.yaml", &format!("{JOB}sandbox: {{env: [MY_TOKEN]}}"));
     project.env("MY_TOKEN", "a-long-secret").model(Format::Chat, &mock).run().exits(0).never_says("a-long-secret");
-    mock.log().requests.iter().for_each(|seen| lacks(&seen.raw, "a-long-secret"));
+    for seen in &mock.log().requests {
+        lacks(&seen.raw, "a-long-secret");
+    }
 }
 
 fn answering(head: &'static str) -> (u16, mpsc::Receiver<String>) {

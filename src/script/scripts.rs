@@ -7,17 +7,18 @@ use std::sync::{Arc, OnceLock};
 use mlua::chunk::Compiler;
 use serde_json::Value;
 
+use super::errors::TRACEBACK;
 use super::http::Http;
-use super::register::Declared;
-use super::testing::Stage;
+use super::natives::Natives;
+use super::registry::{Declared, Registry};
 use crate::job::{self, Job, Source};
 use crate::problem::Problem;
 use crate::{bundled, text};
 
 /// What every VM of a run starts from.
-pub struct Program {
+pub struct Scripts {
     /// The paths of the scripts, in the order in which they run.
-    pub scripts: Vec<String>,
+    pub paths: Vec<String>,
     /// What the scripts registered the first time. Every later VM must register the same.
     pub declared: OnceLock<Vec<Declared>>,
     /// The names of the tools and checks that no script made.
@@ -27,30 +28,40 @@ pub struct Program {
     pub env: BTreeMap<String, Option<String>>,
     pub http: Http,
     /// Set under `nac test`.
-    pub stage: Option<Arc<dyn Stage>>,
+    pub install_test_api: Option<Box<Install>>,
     files: BTreeMap<String, File>,
 }
+
+/// Adds functions to a new VM.
+type Install = dyn Fn(&Natives, &Arc<Scripts>, &Arc<Registry>) -> mlua::Result<()> + Send + Sync;
 
 struct File {
     text: String,
     bytecode: OnceLock<Result<Vec<u8>, String>>,
 }
 
-impl Program {
+impl Scripts {
     pub fn new(job: &Job, env: &BTreeMap<String, String>, taken: &[String]) -> Self {
         let path = |source: &Source| normal(&source.path);
-        let bundled = bundled_modules().map(bundled_path).filter_map(|path| Some((bundled::file(&path)?, path)));
-        let own = job.scripts.iter().chain(&job.modules).map(|source| (source.text.as_str(), path(source)));
         let file = |text: &str| File { text: text.trim_start_matches('\u{feff}').into(), bytecode: OnceLock::new() };
+        let mut files = BTreeMap::new();
+        for path in bundled_modules().map(bundled_path) {
+            if let Some(text) = bundled::file(&path) {
+                files.insert(path, file(text));
+            }
+        }
+        for source in job.scripts.iter().chain(&job.modules) {
+            files.insert(path(source), file(&source.text));
+        }
         Self {
-            scripts: job.scripts.iter().map(path).collect(),
+            paths: job.scripts.iter().map(path).collect(),
             declared: OnceLock::new(),
             taken: taken.to_vec(),
             params: Value::Object(job.params.clone().into_iter().collect()),
             env: job.sandbox.env.iter().map(|name| (name.clone(), env.get(name).cloned())).collect(),
             http: Http::new(&job.sandbox, env),
-            stage: None,
-            files: bundled.chain(own).map(|(text, path)| (path, file(text))).collect(),
+            install_test_api: None,
+            files,
         }
     }
 
@@ -60,16 +71,18 @@ impl Program {
         let beside = normal(&Path::new(from).with_file_name(format!("{name}.lua")));
         let relative = name.starts_with("./") || name.starts_with("../");
         let path = if relative { beside } else { bundled_path(name) };
-        match self.files.contains_key(&path) {
-            true => Ok(path),
-            false if relative => Err(format!(
-                "the job has no module {path}; it must exist when the job loads, and be named in plain quotes"
-            )),
-            false => Err(format!(
-                "no bundled module is called `{name}`; {} (a file beside this one would be \"./{name}\")",
-                text::suggest(name, bundled_modules())
-            )),
+        if self.files.contains_key(&path) {
+            return Ok(path);
         }
+        if relative {
+            return Err(format!(
+                "the job has no module {path}; it must exist when the job loads, and be named in plain quotes"
+            ));
+        }
+        Err(format!(
+            "no bundled module is called `{name}`; {} (a file beside this one would be \"./{name}\")",
+            text::suggest(name, bundled_modules())
+        ))
     }
 
     pub fn bytecode(&self, path: &str) -> Result<&[u8], String> {
@@ -85,30 +98,34 @@ impl Program {
 
     /// Shows a Lua error at the innermost line that it names, in a person's own file if it names any.
     pub fn problem(&self, error: &str) -> Problem {
-        let mut places: Vec<_> = error.lines().filter_map(|line| self.place(line.trim_start())).collect();
-        places.sort_by_key(|place| Path::new(place.path).is_relative());
-        let message = error.split(super::vm::TRACEBACK).next().unwrap_or(error).trim_end();
-        let message = self.place(message).map_or(message, |place| place.rest);
-        match places.first() {
-            Some(place) => Problem::at(Path::new(place.path), &self.files[place.path].text, place.line, message),
+        let mut locations: Vec<_> = error.lines().filter_map(|line| self.location(line.trim_start())).collect();
+        locations.sort_by_key(|location| Path::new(location.path).is_relative());
+        let message = error.split(TRACEBACK).next().unwrap_or(error).trim_end();
+        let message = self.location(message).map_or(message, |location| location.rest);
+        match locations.first() {
+            Some(location) => {
+                Problem::at(Path::new(location.path), &self.files[location.path].text, location.line, message)
+            }
             None => Problem::new(message),
         }
     }
 
     /// Reads the `PATH:LINE` that Lua starts its messages and traceback lines with.
-    fn place<'a>(&'a self, text: &'a str) -> Option<Place<'a>> {
+    fn location<'a>(&'a self, text: &'a str) -> Option<Location<'a>> {
         self.files.keys().find_map(|path| {
             let after = text.strip_prefix(path.as_str())?.strip_prefix(':')?;
             let rest = after.trim_start_matches(|c: char| c.is_ascii_digit());
             let line = after[..after.len() - rest.len()].parse().ok()?;
-            Some(Place { path, line, rest: rest.trim_start_matches([':', ' ']) })
+            Some(Location { path, line, rest: rest.trim_start_matches([':', ' ']) })
         })
     }
 }
 
-struct Place<'a> {
+/// A line that a Lua message names.
+struct Location<'a> {
     path: &'a str,
     line: usize,
+    /// What the message says after that.
     rest: &'a str,
 }
 
