@@ -1,4 +1,5 @@
-//! Models by name: `PROVIDER/NAME` becomes a [`Model`] that talks to a server or reads a replay file.
+//! Models by name: `PROVIDER/NAME` becomes a [`Model`](crate::model::Model) that talks to a server or reads a replay
+//! file.
 //!
 //! A provider is a preset, an entry of the user's config, or a preset that such an entry changes. Its key goes to its
 //! own address or to one that the user gave, and nowhere else. Nothing here touches the network before the first call.
