@@ -7,7 +7,7 @@ use std::error::Error;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use nac::executor::{Command, Container, Engine, Launcher, Policy, Program, Slurm, Ssh, Target};
+use nac::executor::{Command, Container, ContainerEngine, Launcher, Policy, Program, Slurm, Ssh, Target};
 
 const CALLS: usize = 500;
 
@@ -47,7 +47,7 @@ fn targets(workspace: &Path) -> Vec<(&'static str, Target)> {
     let mut targets = vec![("local", Target::Local), ("command", command)];
     if let Ok(lab) = std::env::var("NAC_LAB") {
         let ssh = Ssh { host: "box".into(), workspace: workspace.into(), args: vec![format!("-F{lab}/ssh_config")] };
-        let container = Container { image: "localhost/glibc".into(), engine: Engine::Podman, args: vec![] };
+        let container = Container { image: "localhost/glibc".into(), engine: ContainerEngine::Podman, args: vec![] };
         targets.push(("ssh", Target::Ssh(ssh)));
         targets.push(("podman", Target::Container(container)));
         targets.push(("slurm", Target::Slurm(Slurm::default())));

@@ -5,10 +5,10 @@ cd "$(dirname "$0")/.."
 
 # Naming the target keeps the flag away from build scripts and macros, which cannot be static.
 target=$(rustc --print host-tuple)
-RUSTFLAGS='-C target-feature=+crt-static' cargo build --release --locked --target "$target"
+RUSTFLAGS='-C target-feature=+crt-static' cargo build --profile dist --locked --package nac --target "$target"
 
 rm -rf dist && mkdir dist
-cp "target/$target/release/nac" LICENSE dist
+cp "target/$target/dist/nac" LICENSE dist
 cd dist
 if readelf --dynamic nac | grep NEEDED; then
   echo "dist/nac is not static" >&2

@@ -28,7 +28,6 @@ pub mod outcome;
 pub mod plugin;
 pub mod problem;
 pub mod providers;
-pub mod secrets;
 pub mod session;
 pub mod thread;
 pub mod tools;
@@ -39,8 +38,6 @@ pub mod workspace;
 pub mod bundled;
 #[doc(hidden)]
 pub mod script;
-#[doc(hidden)]
-pub mod text;
 #[doc(hidden)]
 pub mod yaml;
 
@@ -53,6 +50,9 @@ mod template;
 
 pub use async_trait::async_trait;
 pub use job::Job;
+pub use nac_executor::secrets;
+#[doc(hidden)]
+pub use nac_executor::text;
 pub use outcome::{Outcome, Status};
 pub use runtime::{
     Builder, Config, Diagnosis, Edit, Error, Health, Resume, Run, Runtime, Saved, Trial, Watch, Watched,

@@ -1,229 +1,166 @@
-//! Starting an executor, greeting it, and seeing it out.
-//!
-//! One socket serves as the child's input and output, and the child is waited for only once that has closed, so a
-//! live executor costs its owner one descriptor.
+//! Getting an executor ready for requests: starting it, greeting it and telling it its settings.
 
 use std::io;
-use std::os::fd::OwnedFd;
-use std::process::Child;
 use std::time::Duration;
 
+use nac_executor::protocol::{self, Frame, GREETING, Reply, Settings, VERSION};
+use nac_executor::{Command, Error};
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader};
-use tokio::net::UnixStream;
-use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf, pipe};
+use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf};
 use tokio::sync::Semaphore;
-use tokio::task::JoinHandle;
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
-use super::protocol::{self, GREETING, Reply, Setup, VERSION};
-use super::remote::{self, Leash, supply};
-use super::target::Start;
-use super::{Command, Error, Launcher, server};
+use super::child::{ChildProcess, GRACE};
+use super::launcher::Launcher;
+use super::remote::{supply, waiting};
+use super::start::{Started, not_started, start};
 use crate::text;
 
-/// How long an executor gets to end its descendants and itself.
-pub(super) const GRACE: Duration = Duration::from_secs(10);
+/// How much is shown of a login banner.
+const BANNER_SHOWN: usize = 2000;
 
-/// How much is kept of a banner or of standard error.
-const SAID: usize = 2000;
-
-pub(super) type Frame = (Reply, Vec<u8>);
-
-/// The standard output and input of a command that has an executor to itself.
-pub(crate) struct Attached {
+/// An executor that is ready.
+pub struct Connected {
     pub reader: BufReader<OwnedReadHalf>,
-    /// Dropping this ends the command.
     pub writer: OwnedWriteHalf,
-    /// Once the command has ended: its exit status and the end of its standard error, as a clause for a message.
-    pub ending: JoinHandle<String>,
+    pub child: ChildProcess,
 }
 
-impl Attached {
-    pub(super) async fn open(launcher: &Launcher, label: &str, command: Command) -> Result<Self, Error> {
-        let connected = connect(launcher, label, Some(command), &CancellationToken::new()).await?;
-        let Connected { reader, writer, process } = connected.ok_or(Error::Lost("the executor is closed".into()))?;
-        Ok(Self { reader, writer, ending: process.leave() })
+/// Why a started executor did not become ready.
+enum Failure {
+    /// It is of another version, or cannot put its settings in force.
+    Refused(Error),
+    Stream(io::Error),
+    TimedOut,
+    Cancelled,
+}
+
+impl From<io::Error> for Failure {
+    fn from(error: io::Error) -> Self {
+        Self::Stream(error)
     }
 }
 
-pub(super) struct Connected {
-    pub reader: BufReader<OwnedReadHalf>,
-    pub writer: OwnedWriteHalf,
-    pub process: Process,
-}
-
 /// Starts an executor and sets it up, unless `closing` comes first.
-pub(super) async fn connect(
+pub async fn connect(
     launcher: &Launcher,
     label: &str,
     attach: Option<Command>,
     closing: &CancellationToken,
 ) -> Result<Option<Connected>, Error> {
-    // Starting is bound by the processors, so more at once would only cost threads and descriptors.
-    static STARTING: Semaphore = Semaphore::const_new(8);
-    let Some(handshake) = closing.run_until_cancelled(remote::turn(launcher.target())).await else { return Ok(None) };
-    let turn = STARTING.acquire().await;
-    let starter = launcher.clone();
-    let label = label.to_owned();
-    let spawned = tokio::task::spawn_blocking(move || spawn(&starter, &label, attach)).await;
-    let (stream, process, setup, leash) = spawned.map_err(|error| not_started(&error))??;
-    drop(turn);
+    let login_permit = closing.run_until_cancelled(waiting::login_permit(launcher.target())).await;
+    let Some(login_permit) = login_permit else { return Ok(None) };
+    let Started { stream, child, settings, guard } = start_on_blocking_thread(launcher, label, attach).await?;
 
     let (reader, mut writer) = stream.into_split();
     let mut reader = BufReader::with_capacity(2048, reader);
-    let patience = remote::patience(launcher.target());
-    let greeting = timeout(patience, greet(launcher, &mut reader, &mut writer, &setup));
-    let greeted = closing.run_until_cancelled(greeting).await;
-    drop(handshake);
-    // An engine that is killed outright cannot withdraw what it has asked for; dropping its leash asks it to.
-    let abandon = if leash.is_some() { GRACE } else { Duration::ZERO };
-    if let Some(leash) = leash.filter(|_| matches!(greeted, Some(Ok(_)))) {
-        leash.release();
-    }
-    let (failure, grace) = match greeted {
-        Some(Ok(Ok(Ok(())))) => return Ok(Some(Connected { reader, writer, process })),
-        Some(Ok(Ok(Err(refusal)))) => (Some(Ok(refusal)), GRACE),
-        Some(Ok(Err(error))) => (Some(Err(cause(&error))), GRACE),
-        Some(Err(_)) => (Some(Err(format!("no answer within {}", text::duration(patience)))), abandon),
-        None => (None, abandon),
+    let limit = waiting::start_timeout(launcher.target());
+    let greeting = timeout(limit, greet(launcher, &mut reader, &mut writer, &settings));
+    let greeted = match closing.run_until_cancelled(greeting).await {
+        Some(Ok(greeted)) => greeted,
+        Some(Err(_)) => Err(Failure::TimedOut),
+        None => Err(Failure::Cancelled),
     };
-    drop((reader, writer));
-    let ending = process.end(grace).await;
-    failure.map_or(Ok(None), |failure| Err(failure.unwrap_or_else(|cause| not_started(&format!("{cause}{ending}")))))
+    drop(login_permit);
+
+    let is_abandoned = matches!(greeted, Err(Failure::TimedOut | Failure::Cancelled));
+    let mut grace = GRACE;
+    match guard {
+        // An engine that is killed outright cannot withdraw what it has asked for; dropping its guard asks it to.
+        Some(guard) if is_abandoned => drop(guard),
+        Some(guard) => guard.release(),
+        None if is_abandoned => grace = Duration::ZERO,
+        None => {}
+    }
+    let Err(failure) = greeted else { return Ok(Some(Connected { reader, writer, child })) };
+    drop(reader);
+    drop(writer);
+    let ending = child.end(grace).await;
+    match failure {
+        Failure::Refused(error) => Err(error),
+        Failure::Stream(error) => Err(not_started(format!("{}{ending}", describe(&error)))),
+        Failure::TimedOut => Err(not_started(format!("no answer within {}{ending}", text::duration(limit)))),
+        Failure::Cancelled => Ok(None),
+    }
 }
 
-/// With no hook between fork and exec, the standard library spawns without copying this address space.
-fn spawn(
-    launcher: &Launcher,
-    label: &str,
-    attach: Option<Command>,
-) -> Result<(UnixStream, Process, Setup, Option<Leash>), Error> {
-    launcher.check()?;
-    let Start { mut command, mut setup } = launcher.target().start(launcher, label);
-    if attach.is_some() {
-        command.stderr(std::process::Stdio::piped());
-    }
-    setup.attach = attach;
-    let mut start = || {
-        let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
-        ours.set_nonblocking(true)?;
-        let process = if launcher.in_process() {
-            server::in_process(theirs)?;
-            Process::default()
-        } else {
-            Process::new(command.stdin(OwnedFd::from(theirs.try_clone()?)).stdout(OwnedFd::from(theirs)).spawn()?)?
-        };
-        let engine = process.child.as_ref().filter(|_| !launcher.target().is_local());
-        let leash = engine.map(|engine| Leash::hold(engine.id())).transpose()?;
-        io::Result::Ok((UnixStream::from_std(ours)?, process, leash))
-    };
-    let started = start();
-    let (stream, process, leash) =
-        started.map_err(|error| not_started(&format!("{}: {error}", command.get_program().display())))?;
-    Ok((stream, process, setup, leash))
+async fn start_on_blocking_thread(launcher: &Launcher, label: &str, attach: Option<Command>) -> Result<Started, Error> {
+    // Starting is bound by the processors, so more at once would only cost threads and descriptors.
+    static STARTING: Semaphore = Semaphore::const_new(8);
+    let _permit = STARTING.acquire().await;
+    let launcher = launcher.clone();
+    let label = label.to_owned();
+    tokio::task::spawn_blocking(move || start(&launcher, &label, attach)).await.map_err(not_started)?
 }
 
-/// Skips any banner, supplies the binary if asked, compares versions and sends the setup. The inner error is the
-/// executor's own refusal.
+/// Compares versions and sends the settings.
 async fn greet(
     launcher: &Launcher,
     reader: &mut BufReader<OwnedReadHalf>,
     writer: &mut OwnedWriteHalf,
-    setup: &Setup,
-) -> io::Result<Result<(), Error>> {
-    let mut banner = String::new();
-    let mut start = (&mut *reader).take(1 << 20);
-    let version = loop {
-        let mut line = Vec::new();
-        if start.read_until(b'\n', &mut line).await? == 0 {
-            let said =
-                if banner.is_empty() { banner } else { format!(", but printed: {}", text::preview(&banner, SAID)) };
-            return Err(io::Error::other(format!("it gave no greeting{said}")));
-        }
-        let line = String::from_utf8_lossy(&line);
-        match line.split_once(GREETING) {
-            Some((_, version)) => break text::preview(version, 40),
-            None if line.trim_end().ends_with(supply::REQUEST) => supply::send(launcher, writer).await?,
-            None => banner.push_str(&line),
-        }
-    };
+    settings: &Settings,
+) -> Result<(), Failure> {
+    let version = read_version(launcher, reader, writer).await?;
     if version != VERSION {
-        return Ok(Err(not_started(&format!(
-            "it is nac {version} and this is nac {VERSION}; install {VERSION} there"
-        ))));
+        let cause = format!("it is nac {version} and this is nac {VERSION}; install {VERSION} there");
+        return Err(Failure::Refused(not_started(cause)));
     }
-    writer.write_all(&protocol::frame(setup, &[]).map_err(io::Error::other)?).await?;
-    Ok(if let (_, (Reply::Failed(error), _)) = receive(reader).await? { Err(error) } else { Ok(()) })
+    let frame = protocol::encode(settings, &[]).map_err(io::Error::other)?;
+    writer.write_all(&frame).await?;
+    let (_, reply) = receive(reader).await?;
+    match reply.header {
+        Reply::Failed(error) => Err(Failure::Refused(error)),
+        _ => Ok(()),
+    }
 }
 
-pub(super) async fn receive(reader: &mut (impl AsyncRead + Unpin)) -> io::Result<(u64, Frame)> {
+/// Reads up to the greeting, skipping any banner and supplying the binary if asked.
+async fn read_version(
+    launcher: &Launcher,
+    reader: &mut BufReader<OwnedReadHalf>,
+    writer: &mut OwnedWriteHalf,
+) -> io::Result<String> {
+    let mut banner = String::new();
+    let mut reader = reader.take(1 << 20);
+    let mut bytes = Vec::new();
+    while reader.read_until(b'\n', &mut bytes).await? > 0 {
+        let line = String::from_utf8_lossy(&bytes);
+        if let Some((_, version)) = line.split_once(GREETING) {
+            return Ok(text::preview(version, 40));
+        }
+        if line.trim_end().ends_with(supply::REQUEST) {
+            supply::send(launcher, writer).await?;
+        } else {
+            banner.push_str(&line);
+        }
+        bytes.clear();
+    }
+    if banner.is_empty() {
+        return Err(io::Error::other("it gave no greeting"));
+    }
+    Err(io::Error::other(format!("it gave no greeting, but printed: {}", text::preview(&banner, BANNER_SHOWN))))
+}
+
+/// Reads one reply, with the id of its request.
+pub async fn receive(reader: &mut (impl AsyncRead + Unpin)) -> io::Result<(u64, Frame<Reply>)> {
     let mut lengths = [0; 8];
     reader.read_exact(&mut lengths).await?;
-    let (mut header, mut body) = protocol::buffers(lengths)?;
-    reader.read_exact(&mut header).await?;
-    reader.read_exact(&mut body).await?;
-    let (id, reply) = serde_json::from_slice(&header)?;
-    Ok((id, (reply, body)))
+    let mut frame = Frame::with_lengths(lengths)?;
+    reader.read_exact(&mut frame.header).await?;
+    reader.read_exact(&mut frame.body).await?;
+    let Frame { header: (id, header), body } = frame.decode()?;
+    Ok((id, Frame { header, body }))
 }
 
-fn not_started(cause: &dyn std::fmt::Display) -> Error {
-    Error::Lost(format!("the executor could not start: {cause}"))
-}
-
-pub(super) fn cause(error: &io::Error) -> String {
+/// A failure of the stream, in words.
+pub fn describe(error: &io::Error) -> String {
     match error.kind() {
         io::ErrorKind::UnexpectedEof | io::ErrorKind::ConnectionReset => "its stream closed".into(),
         _ => error.to_string(),
     }
 }
 
-/// The child that is, or leads to, an executor.
-#[derive(Default)]
-pub(super) struct Process {
-    child: Option<Child>,
-    /// Gives the end of its standard error, once that has closed.
-    said: Option<JoinHandle<Vec<u8>>>,
-}
-
-impl Process {
-    fn new(mut child: Child) -> io::Result<Self> {
-        let stderr = child.stderr.take().map(|stderr| pipe::Receiver::from_owned_fd(stderr.into())).transpose()?;
-        let listen = |mut stderr: pipe::Receiver| async move {
-            let mut said = Vec::new();
-            while stderr.read_buf(&mut said).await.is_ok_and(|count| count > 0) {
-                said.drain(..said.len().saturating_sub(SAID));
-            }
-            said
-        };
-        Ok(Self { child: Some(child), said: stderr.map(|stderr| tokio::spawn(listen(stderr))) })
-    }
-
-    /// Lets it run for as long as it likes.
-    pub fn leave(self) -> JoinHandle<String> {
-        tokio::spawn(self.end(Duration::MAX))
-    }
-
-    /// Waits for it, kills it after `grace`, and says how it ended.
-    pub async fn end(self, grace: Duration) -> String {
-        let Some(mut child) = self.child else { return String::new() };
-        let began = Instant::now();
-        let status = loop {
-            match child.try_wait() {
-                Ok(None) if began.elapsed() >= grace => drop(child.kill()),
-                Ok(None) => {}
-                Ok(Some(status)) => break format!(" ({status})"),
-                Err(_) => break String::new(),
-            }
-            sleep((began.elapsed() / 4).min(Duration::from_millis(500))).await;
-        };
-        let Some(said) = self.said else { return status };
-        // A connection that others share may hold standard error open.
-        match timeout(Duration::from_millis(200), said).await {
-            Ok(Ok(said)) if !said.trim_ascii().is_empty() => {
-                format!("{status}: {}", String::from_utf8_lossy(said.trim_ascii()))
-            }
-            _ => status,
-        }
-    }
+pub fn closed_error() -> Error {
+    Error::Lost("the executor is closed".into())
 }

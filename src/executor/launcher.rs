@@ -3,15 +3,19 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::protocol::Setup;
-use super::{Attached, Command, Error, Executor, Observer, Policy, Target, server};
+use nac_executor::protocol::Settings;
+use nac_executor::{Error, server};
+
+use super::policy::Policy;
+use super::target::Target;
 
 /// The program that serves as the executor on this machine.
 #[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Program {
     /// The running program, whose `main` begins with [`enter`](super::enter).
     Itself,
-    /// A `nac` binary of the same version.
+    /// A `nac` or `nac-executor` binary of the same version.
     Binary(PathBuf),
     /// Threads of this process. Nothing is confined, and a command's children that leave its process group survive.
     InProcess,
@@ -36,18 +40,19 @@ impl Launcher {
     /// Refuses, without starting a process, what is sure to fail: a kernel that cannot confine, or a program
     /// that cannot be its own executor.
     pub fn check(&self) -> Result<(), Error> {
-        if *self.program == Program::Itself && !server::entered() {
+        if *self.program == Program::Itself && !server::has_entered() {
             let fix = "call `nac::executor::enter()` on the first line of `main` or, as in a test, give the builder's \
                        `executor` a `Program::Binary` or the unconfined `Program::InProcess`";
             return Err(Error::Lost(format!("this program cannot serve as its own executor: {fix}")));
         }
-        self.gaps().map(drop)
+        self.gaps()?;
+        Ok(())
     }
 
     /// What this machine's kernel is too old to guard, each as a sentence for the user.
     pub fn gaps(&self) -> Result<Vec<&'static str>, Error> {
         let confined_here = self.is_confined() && self.target.is_local();
-        if confined_here { server::gaps() } else { Ok(Vec::new()) }
+        if confined_here { nac_executor::gaps() } else { Ok(Vec::new()) }
     }
 
     /// The same, for executors that cannot change the workspace.
@@ -75,46 +80,38 @@ impl Launcher {
         self.target.workspace().unwrap_or(&self.policy.workspace)
     }
 
-    /// An executor, which starts on first use. The label names it to people.
-    pub fn executor(&self, label: &str, observer: Option<Arc<dyn Observer>>) -> Executor {
-        Executor::new(self.clone(), label, observer)
-    }
-
-    /// Runs `command` in an executor of its own, and gives its standard input and output as one stream. The
-    /// command and all its descendants end when the stream is dropped.
-    pub(crate) async fn attach(&self, label: &str, command: Command) -> Result<Attached, Error> {
-        Attached::open(self, label, command).await
-    }
-
     pub(super) fn program(&self) -> &Program {
         &self.program
     }
 
-    pub(crate) fn target(&self) -> &Target {
+    /// Where its executors run.
+    pub fn target(&self) -> &Target {
         &self.target
     }
 
-    pub(crate) fn policy(&self) -> &Policy {
+    /// What its executors may reach.
+    pub fn policy(&self) -> &Policy {
         &self.policy
     }
 
     pub(crate) fn is_confined(&self) -> bool {
-        self.policy.confine && !self.in_process()
+        self.policy.confine && !self.is_in_process()
     }
 
-    pub(crate) fn is_read_only(&self) -> bool {
+    /// Whether its executors cannot change the workspace.
+    pub fn is_read_only(&self) -> bool {
         self.read_only
     }
 
-    pub(super) fn in_process(&self) -> bool {
+    pub(super) fn is_in_process(&self) -> bool {
         *self.program == Program::InProcess && self.target.is_local()
     }
 
     /// The policy as an executor on this machine is told it.
-    pub(super) fn setup(&self) -> Setup {
+    pub(super) fn settings(&self) -> Settings {
         let policy = &self.policy;
         let env = self.policy.public_env();
-        Setup {
+        Settings {
             workspace: policy.workspace.clone(),
             confine: self.is_confined(),
             read_only: self.read_only,

@@ -3,8 +3,7 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-
-use super::Error;
+use nac_executor::Error;
 
 /// Something that may change files.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -37,13 +36,15 @@ pub trait Observer: Send + Sync {
 }
 
 /// An effect in progress. Dropping it tells the observer that it is over.
-pub(crate) struct Underway {
+#[must_use]
+pub struct EffectGuard {
     observer: Option<Arc<dyn Observer>>,
     effect: Effect,
     code: Option<i32>,
 }
 
-impl Underway {
+impl EffectGuard {
+    /// Tells `observer`, if there is one, that `effect` is about to begin. It may refuse.
     pub async fn begin(observer: Option<Arc<dyn Observer>>, effect: Effect) -> Result<Self, Error> {
         if let Some(observer) = &observer {
             observer.before(&effect).await.map_err(Error::Refused)?;
@@ -51,12 +52,13 @@ impl Underway {
         Ok(Self { observer, effect, code: None })
     }
 
+    /// Tells the observer that the effect is over, with this exit status.
     pub fn end(mut self, code: Option<i32>) {
         self.code = code;
     }
 }
 
-impl Drop for Underway {
+impl Drop for EffectGuard {
     fn drop(&mut self) {
         if let Some(observer) = &self.observer {
             observer.after(&self.effect, self.code);

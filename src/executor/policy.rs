@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use crate::job::Sandbox;
+use nac_executor::Sandbox;
+
 use crate::secrets::{REDACTED, Secrets, looks_secret};
 
 /// What an executor may reach. `~`, temporary folders and caches are resolved where it runs.
@@ -45,7 +46,7 @@ impl Policy {
     }
 
     /// The value of a variable as commands on this machine see it.
-    pub(crate) fn variable(&self, name: &str) -> Option<String> {
+    pub fn variable(&self, name: &str) -> Option<String> {
         self.granted_env().remove(name).or_else(|| self.public_env().remove(name))
     }
 

@@ -1,17 +1,13 @@
-//! Where an executor runs. A target only says how to start one.
+//! Where an executor runs.
 
-use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
 
 use serde::{Deserialize, Serialize};
 
-use super::protocol::{ARGUMENT, Setup};
-use super::{Launcher, Program, remote, server};
-
 /// Where an executor runs. It is read from an entry under `targets:` in the user's config.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(try_from = "Written", into = "Written")]
+#[serde(try_from = "TargetEntry", into = "TargetEntry")]
+#[non_exhaustive]
 pub enum Target {
     /// This machine.
     #[default]
@@ -60,7 +56,7 @@ pub struct Container {
     pub image: String,
     /// What runs it.
     #[serde(default)]
-    pub engine: Engine,
+    pub engine: ContainerEngine,
     /// Options for the engine's `run`.
     #[serde(default)]
     pub args: Vec<String>,
@@ -69,7 +65,8 @@ pub struct Container {
 /// A program that runs containers.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Engine {
+#[non_exhaustive]
+pub enum ContainerEngine {
     /// Podman.
     #[default]
     Podman,
@@ -77,7 +74,7 @@ pub enum Engine {
     Docker,
 }
 
-impl Engine {
+impl ContainerEngine {
     pub(super) fn program(self) -> &'static str {
         match self {
             Self::Podman => "podman",
@@ -89,7 +86,7 @@ impl Engine {
 /// A target as the config has it.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-struct Written {
+struct TargetEntry {
     slurm: Option<Slurm>,
     ssh: Option<Ssh>,
     container: Option<Container>,
@@ -97,10 +94,10 @@ struct Written {
     workspace: Option<PathBuf>,
 }
 
-impl TryFrom<Written> for Target {
+impl TryFrom<TargetEntry> for Target {
     type Error = &'static str;
 
-    fn try_from(Written { slurm, ssh, container, command, workspace }: Written) -> Result<Self, Self::Error> {
+    fn try_from(TargetEntry { slurm, ssh, container, command, workspace }: TargetEntry) -> Result<Self, Self::Error> {
         let command = match (command, workspace) {
             (Some(words), _) if words.is_empty() => return Err("`command` is empty; list a program and its arguments"),
             (Some(words), Some(workspace)) => Some(Self::Command { words, workspace }),
@@ -109,15 +106,18 @@ impl TryFrom<Written> for Target {
             (None, None) => None,
         };
         let kinds = [slurm.map(Self::Slurm), ssh.map(Self::Ssh), container.map(Self::Container), command];
-        match <[Self; 1]>::try_from(kinds.into_iter().flatten().collect::<Vec<_>>()) {
-            Ok([target]) if target.workspace().is_none_or(Path::is_absolute) => Ok(target),
-            Ok(_) => Err("`workspace` must be an absolute path, such as /srv/project"),
-            Err(_) => Err("a target needs exactly one of `slurm`, `ssh`, `container` and `command`, as in `slurm: {}`"),
+        let given: Vec<_> = kinds.into_iter().flatten().collect();
+        let Ok([target]) = <[Self; 1]>::try_from(given) else {
+            return Err("a target needs exactly one of `slurm`, `ssh`, `container` and `command`, as in `slurm: {}`");
+        };
+        if target.workspace().is_some_and(Path::is_relative) {
+            return Err("`workspace` must be an absolute path, such as /srv/project");
         }
+        Ok(target)
     }
 }
 
-impl From<Target> for Written {
+impl From<Target> for TargetEntry {
     fn from(target: Target) -> Self {
         let none = Self::default();
         match target {
@@ -128,15 +128,6 @@ impl From<Target> for Written {
             Target::Command { words, workspace } => Self { command: Some(words), workspace: Some(workspace), ..none },
         }
     }
-}
-
-/// How to start one executor.
-pub(super) struct Start {
-    /// Leads to an executor on its standard input and output. If its standard error is piped, the end of that
-    /// explains a failure.
-    pub command: Command,
-    /// The first thing that the executor is told.
-    pub setup: Setup,
 }
 
 impl Target {
@@ -151,21 +142,5 @@ impl Target {
             Self::Local | Self::Slurm(_) | Self::Container(_) => None,
             Self::Ssh(Ssh { workspace, .. }) | Self::Command { workspace, .. } => Some(workspace),
         }
-    }
-
-    /// How to start an executor for `launcher`. The label names it to people. This may block.
-    pub(super) fn start(&self, launcher: &Launcher, label: &str) -> Start {
-        if let Some(start) = remote::start(launcher, label) {
-            return start;
-        }
-        let (program, stderr) = match launcher.program() {
-            Program::Binary(path) => (path.as_path(), Stdio::piped()),
-            // This very build has nothing to complain of, so it is not worth a descriptor.
-            _ => (server::own_binary(), Stdio::null()),
-        };
-        let mut command = Command::new(program);
-        // The environment travels in the setup. `LD_*` must not load a worker's files before confinement.
-        command.arg0("nac").arg(ARGUMENT).env_clear().stderr(stderr);
-        Start { command, setup: launcher.setup() }
     }
 }

@@ -4,8 +4,8 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Deserialize;
 use serde_json::json;
 
-use super::{Call, noted, object};
-use crate::executor::protocol::{Edit, Hand, Page, Request};
+use super::call::{Call, object, with_note};
+use crate::executor::{Actor, Page, Replacement, TextPage};
 use crate::message::{Image, ToolSpec};
 use crate::plugin::{Error, Host, ToolOutput};
 use crate::text;
@@ -37,38 +37,42 @@ impl Call for Read {
     }
 
     async fn run(self, host: &Host) -> Result<ToolOutput, Error> {
-        let Self { path, offset, limit, numbered } = self;
-        let first = offset.unwrap_or(1).max(1);
-        let lines = limit.unwrap_or(LINES).max(1);
-        let request = Request::Page { path: path.clone(), first, lines, bytes: BYTES };
-        let (page, body) = host.executor().call(request, &[]).await?;
-        let (lines, total, cut) = match page {
-            Page::Text { total: 0, .. } => return Ok("[the file is empty]".into()),
-            Page::Text { lines: 0, total, .. } => return Err(format!("`{path}` ends at line {total}").into()),
-            Page::Text { lines, total, cut } => (lines, total, cut),
-            Page::Image { media_type } => {
-                let text = format!("[{media_type}, {} bytes]", body.len());
-                let images = vec![Image { media_type, base64: BASE64_STANDARD.encode(body) }];
-                return Ok(ToolOutput { text, images, waited: false });
-            }
-        };
-        // `edit` takes the text in this form, whichever the file has.
-        let mut text = host.executor().trim(&body, false, cut).trim_start_matches('\u{feff}').replace("\r\n", "\n");
-        if numbered {
-            text = (first..).zip(text.lines()).map(|(number, line)| format!("{number}\t{line}\n")).collect();
+        let first = self.offset.unwrap_or(1).max(1);
+        let lines = self.limit.unwrap_or(LINES).max(1);
+        let page = host.executor().read_page(&self.path, first, lines, BYTES).await?;
+        if let Page::Image { media_type, bytes } = page {
+            let mut output = ToolOutput::from(format!("[{media_type}, {} bytes]", bytes.len()));
+            output.images.push(Image { media_type, base64: BASE64_STANDARD.encode(bytes) });
+            return Ok(output);
         }
-        let last = first + lines - 1;
-        if cut {
-            text = noted(text, &format!("line {last} is too long to show; a command such as cut -c gives the rest"));
-        } else if std::str::from_utf8(&body).is_err() {
-            text = noted(text, "the file is not UTF-8; \u{fffd} marks bytes that only edit leaves as they are");
+        let Page::Text(page) = page else { return Err(format!("`{}` cannot be shown", self.path).into()) };
+        if page.total_lines == 0 {
+            return Ok("[the file is empty]".into());
         }
-        if lines < total {
-            let more = if last < total { format!("; continue with offset {}", last + 1) } else { String::new() };
-            text = noted(text, &format!("lines {first}-{last} of {total}{more}"));
+        if page.lines == 0 {
+            return Err(format!("`{}` ends at line {}", self.path, page.total_lines).into());
         }
-        Ok(text.into())
+        Ok(show(page, first, self.numbered).into())
     }
+}
+
+/// A page that begins at line `first`, with notes on what is not in it.
+fn show(page: TextPage, first: u64, numbered: bool) -> String {
+    let TextPage { mut text, lines, total_lines, cut, malformed, .. } = page;
+    if numbered {
+        text = (first..).zip(text.lines()).map(|(number, line)| format!("{number}\t{line}\n")).collect();
+    }
+    let last = first + lines - 1;
+    if cut {
+        text = with_note(text, &format!("line {last} is too long to show; a command such as cut -c gives the rest"));
+    } else if malformed {
+        text = with_note(text, "the file is not UTF-8; \u{fffd} marks bytes that only edit leaves as they are");
+    }
+    if lines < total_lines {
+        let more = if last < total_lines { format!("; continue with offset {}", last + 1) } else { String::new() };
+        text = with_note(text, &format!("lines {first}-{last} of {total_lines}{more}"));
+    }
+    text
 }
 
 #[derive(Deserialize)]
@@ -85,18 +89,18 @@ impl Call for Write {
     }
 
     async fn run(self, host: &Host) -> Result<ToolOutput, Error> {
-        host.executor().write_as(Hand::Model, &self.path, self.content.as_bytes()).await?;
+        host.executor().write_as(Actor::Model, &self.path, self.content.as_bytes()).await?;
         Ok(format!("Wrote {} bytes to {}.", self.content.len(), self.path).into())
     }
 }
 
 #[derive(Deserialize)]
-pub struct Edits {
+pub struct Edit {
     path: String,
-    edits: Vec<Edit>,
+    edits: Vec<Replacement>,
 }
 
-impl Call for Edits {
+impl Call for Edit {
     fn spec() -> ToolSpec {
         let edit = json!({"old": {"type": "string"}, "new": {"type": "string"}, "all": {"type": "boolean"}});
         let edits = json!({"type": "array", "items": object(edit, &["old", "new"])});

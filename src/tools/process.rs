@@ -1,21 +1,19 @@
 //! `process`: a worker's way to the run's [`Processes`].
 
 use std::collections::HashMap;
-use std::path::PathBuf;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use async_trait::async_trait;
 use futures::future::join_all;
+use parking_lot::Mutex;
 use regex::Regex;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use tokio::sync::Mutex;
 
-use super::processes::Entry;
-use super::{Processes, TIMEOUT, noted, object, timeout};
-use crate::executor::ProcessState;
-use crate::executor::protocol::{Request, Watch};
+use super::call::{TIMEOUT, object, parse_timeout, with_note};
+use super::processes::{Process, Processes};
+use crate::executor::{Launcher, ProcessState, ProcessUpdate, Spool, Wait};
 use crate::message::ToolSpec;
 use crate::plugin::{self, Error, Host, Tool, ToolOutput};
 use crate::text;
@@ -26,7 +24,7 @@ const SHOWN: usize = 12_000;
 /// How long `start` and `send` wait for a response, if the model names nothing to wait for.
 const RESPONSE: Duration = Duration::from_secs(1);
 
-pub struct Process {
+pub struct ProcessTool {
     spec: ToolSpec,
     processes: Processes,
 }
@@ -55,9 +53,10 @@ enum Action {
 }
 
 /// How far one worker has read, by spool.
-type Bookmarks = Mutex<HashMap<PathBuf, u64>>;
+#[derive(Default)]
+struct ReadOffsets(Mutex<HashMap<Spool, u64>>);
 
-impl Process {
+impl ProcessTool {
     pub fn new(processes: Processes) -> Self {
         let properties = json!({
             "action": {"type": "string", "enum": ["start", "send", "read", "wait", "stop", "list"]},
@@ -74,20 +73,48 @@ impl Process {
         Self { spec: ToolSpec::new("process", description, object(properties, &["action"])), processes }
     }
 
-    async fn list(&self, host: &Host) -> String {
-        let entries = self.processes.all();
-        let lines = join_all(entries.iter().map(async |entry| {
-            let state = entry.state(host.executor().launcher()).await;
-            let state = state.map_or_else(|error| error.to_string(), |state| state.to_string());
-            let kept = if entry.kept { ", kept" } else { "" };
-            format!("{} ({state}{kept}): {}\n", entry.about.name, text::preview(&entry.about.command, 200))
-        }));
-        if entries.is_empty() { "[no processes]".into() } else { lines.await.concat() }
+    async fn list(&self, launcher: &Launcher) -> Result<String, Error> {
+        let processes = self.processes.all().await?;
+        if processes.is_empty() {
+            return Ok("[no processes]".into());
+        }
+        let lines = processes.iter().map(async |process| {
+            let state = match process.state(launcher).await {
+                Ok(state) => state.to_string(),
+                Err(error) => error.to_string(),
+            };
+            let kept = if process.is_kept { ", kept" } else { "" };
+            format!("{} ({state}{kept}): {}\n", process.about.name, text::preview(&process.about.command, 200))
+        });
+        Ok(join_all(lines).await.concat())
+    }
+
+    /// Starts or feeds the process `name` if the action says so, and gives that process.
+    async fn act(&self, launcher: &Launcher, name: &str, arguments: &Arguments) -> Result<Arc<Process>, Error> {
+        let earlier = self.processes.get(name).await;
+        let controls = matches!(arguments.action, Action::Start | Action::Send | Action::Stop);
+        if controls && launcher.is_read_only() && earlier.as_ref().is_ok_and(|process| !process.is_read_only()) {
+            return Err(format!("this work is read-only, so it can only read or wait on `{name}`").into());
+        }
+        if arguments.action == Action::Start {
+            let command = arguments.command.as_deref().ok_or("`start` needs `command`")?;
+            let pty = arguments.pty.unwrap_or(false);
+            let keep = arguments.keep.unwrap_or(false);
+            return Ok(self.processes.start(launcher, name, command, pty, keep).await?);
+        }
+        let process = earlier?;
+        if arguments.action == Action::Send {
+            let input = arguments.input.as_deref().ok_or("`send` needs `input`")?;
+            let no_input = "a process from an earlier run takes no input; stop it and start anew";
+            let executor = process.own_executor.as_ref().ok_or(no_input)?;
+            executor.send_to_process(input.as_bytes()).await?;
+        }
+        Ok(process)
     }
 }
 
 #[async_trait]
-impl Tool for Process {
+impl Tool for ProcessTool {
     fn spec(&self) -> &ToolSpec {
         &self.spec
     }
@@ -97,76 +124,72 @@ impl Tool for Process {
     }
 
     async fn run(&self, args: Value, host: &Host) -> Result<ToolOutput, Error> {
-        let Arguments { action, name, command, input, pattern, timeout: seconds, pty, keep } = plugin::arguments(args)?;
-        if action == Action::List {
-            return Ok(self.list(host).await.into());
-        }
-        let name = name.ok_or("this action needs `name`")?;
-        let seconds = timeout(seconds)?;
-        let pattern = pattern.filter(|pattern| !pattern.is_empty());
-        // Before anything is started or sent.
-        pattern.as_deref().map(Regex::new).transpose().map_err(|error| format!("bad pattern: {error}"))?;
+        let arguments: Arguments = plugin::arguments(args)?;
+        let action = arguments.action;
         let launcher = host.executor().launcher();
-        let earlier = self.processes.get(&name);
-        let harmless = |entry: &Entry| entry.own.as_ref().is_some_and(|own| own.launcher().is_read_only());
-        let steers = matches!(action, Action::Start | Action::Send | Action::Stop);
-        if steers && launcher.is_read_only() && earlier.as_ref().is_ok_and(|entry| !harmless(entry)) {
-            return Err(format!("this work is read-only, so it can only read or wait on `{name}`").into());
+        if action == Action::List {
+            return Ok(self.list(launcher).await?.into());
         }
-        let entry = if action == Action::Start {
-            let command = command.ok_or("`start` needs `command`")?;
-            self.processes.start(launcher, &name, &command, pty == Some(true), keep == Some(true)).await?
-        } else {
-            earlier?
-        };
+        let name = arguments.name.as_deref().ok_or("this action needs `name`")?;
+        let timeout = parse_timeout(arguments.timeout)?;
+        let pattern = arguments.pattern.as_deref().filter(|pattern| !pattern.is_empty());
+        if let Some(pattern) = pattern {
+            // Before anything is started or sent.
+            Regex::new(pattern).map_err(|error| format!("bad pattern: {error}"))?;
+        }
+        let process = self.act(launcher, name, &arguments).await?;
+        let about = &process.about;
+        let executor = process.executor(launcher);
+        if action == Action::Stop {
+            about.stop(&executor).await?;
+        }
 
-        let executor = entry.executor(launcher);
-        let spool = entry.about.spool.clone();
-        if action == Action::Send {
-            let input = input.ok_or("`send` needs `input`")?;
-            let own =
-                entry.own.as_ref().ok_or("a process from an earlier run takes no input; stop it and start anew")?;
-            own.call::<()>(Request::Send, input.as_bytes()).await?;
-        } else if action == Action::Stop {
-            entry.about.order(&executor, Request::Stop { spool: spool.clone() }).await?;
-        }
         let waits = action == Action::Wait || pattern.is_some();
-        let timeout = seconds.unwrap_or(match action {
+        let timeout = timeout.unwrap_or(match action {
             _ if waits => TIMEOUT,
             Action::Read => Duration::ZERO,
             _ => RESPONSE,
         });
-        let bookmarks = host.local::<Bookmarks>();
-        let from = bookmarks.lock().await.get(&spool).copied().unwrap_or(0);
-        let watch = Watch { spool: spool.clone(), from, pattern, until_quiet: !waits, timeout, keep: SHOWN };
-        let (seen, output) = entry.about.watch(&executor, watch).await?;
-        bookmarks.lock().await.insert(spool, seen.end);
+        let offsets = host.local::<ReadOffsets>();
+        let from = offsets.0.lock().get(&about.spool).copied().unwrap_or(0);
+        let mut wait = Wait::new(&about.spool, timeout).output(from, SHOWN);
+        if let Some(pattern) = pattern {
+            wait = wait.until_match(pattern);
+        } else if !waits {
+            wait = wait.until_quiet();
+        }
+        let update = about.unless_vanished(executor.wait_for_process(wait).await)?;
+        let update = update.unwrap_or_else(|| ProcessUpdate::gone(from));
+        offsets.0.lock().insert(about.spool.clone(), update.end);
 
-        let mut text = plain(&executor.trim(&output, seen.cut, false));
+        let mut text = as_on_screen(&update.output);
         if action == Action::Stop {
-            self.processes.remove(&entry, launcher).await?;
-        } else if seen.cut {
-            text = format!("[earlier output is in {}]\n{text}", entry.about.log().display());
+            self.processes.remove(&process, launcher).await?;
+        } else if update.cut {
+            text = format!("[earlier output is in {}]\n{text}", about.log().display());
         }
-        if let Some(advice) = &seen.advice {
+        if let Some(advice) = &update.advice {
             host.services().log(advice);
-            text = noted(text, &format!("nac: {advice}"));
+            text = with_note(text, &format!("nac: {advice}"));
         }
-        let waited = (waits || action == Action::Read) && !seen.matched && seen.state == ProcessState::Running;
-        let why = match (seen.matched, waited) {
-            (true, _) => "; the pattern matched".into(),
-            (_, true) if waits => format!("; the wait ended after {}", text::duration(timeout)),
-            _ => String::new(),
-        };
-        Ok(ToolOutput { text: noted(text, &format!("{name}: {}{why}", seen.state)), images: Vec::new(), waited })
+        let is_pending = !update.matched && update.state == ProcessState::Running;
+        let mut note = format!("{name}: {}", update.state);
+        if update.matched {
+            note += "; the pattern matched";
+        } else if waits && is_pending {
+            note += &format!("; the wait ended after {}", text::duration(timeout));
+        }
+        let mut output = ToolOutput::from(with_note(text, &note));
+        output.waited = is_pending && (waits || action == Action::Read);
+        Ok(output)
     }
 }
 
 /// Output as it would end up on a screen: no escape sequences, and only the last state of a line that was redrawn.
-fn plain(output: &str) -> String {
-    static NOISE: LazyLock<Option<Regex>> =
+fn as_on_screen(output: &str) -> String {
+    static ESCAPES: LazyLock<Option<Regex>> =
         LazyLock::new(|| Regex::new(r"\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(\x07|\x1b\\)|[ -/]*[0-~])").ok());
-    let output = NOISE.as_ref().map_or(output.into(), |noise| noise.replace_all(output, ""));
+    let output = ESCAPES.as_ref().map_or(output.into(), |escapes| escapes.replace_all(output, ""));
     let lines = output.split('\n').map(|line| line.rsplit('\r').find(|state| !state.is_empty()).unwrap_or_default());
     lines.collect::<Vec<_>>().join("\n")
 }

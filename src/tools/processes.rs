@@ -1,31 +1,26 @@
-//! The background programs of a run, and the record of those that outlive it.
+//! The background programs of a run.
 //!
 //! Each has an executor of its own, so it does not end with the worker that started it, and stopping it leaves
 //! nothing behind.
 
 use std::collections::BTreeMap;
-use std::io;
+use std::collections::btree_map::Entry;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use futures::future::join_all;
-use parking_lot::{Mutex, MutexGuard};
-use serde::{Deserialize, Serialize};
+use tokio::sync::{MappedMutexGuard, Mutex, MutexGuard};
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::executor::protocol::{OUTPUT, Request, Seen, Watch};
+use super::kept::{self, Kept};
 use crate::executor::{
-    Command, Effect, Error, Executor, Launcher, Observer, Policy, ProcessState, Program, Target, Underway,
-    process_state,
+    Command, Effect, EffectGuard, Error, Executor, Launcher, Observer, Policy, ProcessState, Program, Wait,
 };
-use crate::{disk, text};
+use crate::text;
 
 /// How many names one run may use.
 const MOST: usize = 256;
-
-/// A file in the record whose time is the latest at which a program that is no longer on record was alive.
-const FORGOTTEN: &str = "forgotten";
 
 /// The background programs of a run. Cloning is cheap.
 #[derive(Clone)]
@@ -35,93 +30,61 @@ struct Inner {
     record: PathBuf,
     observer: Option<Arc<dyn Observer>>,
     /// Begins, on first use, with what earlier runs kept.
-    named: Mutex<Option<BTreeMap<String, Arc<Entry>>>>,
+    by_name: Mutex<Option<ByName>>,
 }
 
-/// A background program, as the session remembers one that was started with `keep`.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Kept {
-    /// Its name.
-    pub name: String,
-    /// Its command line.
-    pub command: String,
-    /// Where it runs.
-    #[serde(default, skip_serializing_if = "Target::is_local")]
-    pub target: Target,
-    /// Whether that is an allocation or a container that ends when it does.
-    #[serde(default)]
-    own_place: bool,
-    /// The workspace that it was started in.
-    workspace: PathBuf,
-    /// The folder, where it runs, through which it is followed and stopped.
-    pub(super) spool: PathBuf,
-}
+type ByName = BTreeMap<String, Arc<Process>>;
 
-impl Kept {
-    /// How it is doing, if it is on this machine.
-    pub fn state(&self) -> Option<ProcessState> {
-        self.target.is_local().then(|| process_state(&self.spool))
-    }
-
-    /// The latest time at which it may have been running, unless it is lost.
-    fn last_alive(&self) -> Option<SystemTime> {
-        match self.state() {
-            None | Some(ProcessState::Running) => Some(SystemTime::now()),
-            // The last file to be made there tells how it ended.
-            Some(ProcessState::Exited(_)) => modified(&self.spool),
-            Some(_) => None,
-        }
-    }
-
-    /// The file, where it runs, that holds what it printed.
-    pub fn log(&self) -> PathBuf {
-        self.spool.join(OUTPUT)
-    }
-
-    pub(super) async fn watch(&self, executor: &Executor, watch: Watch) -> Result<(Seen, Vec<u8>), Error> {
-        let gone = Seen { state: ProcessState::Gone, matched: false, end: watch.from, cut: false, advice: None };
-        let seen = executor.call(Request::Watch(watch), &[]).await;
-        seen.or_else(|error| if self.has_vanished(&error) { Ok((gone, Vec::new())) } else { Err(error) })
-    }
-
-    /// Sends a request that is moot once the program has gone.
-    pub(super) async fn order(&self, executor: &Executor, request: Request) -> Result<(), Error> {
-        match executor.call::<()>(request, &[]).await {
-            Err(error) if !self.has_vanished(&error) => Err(error),
-            _ => Ok(()),
-        }
-    }
-
-    /// Whether `error` only means that it has ended, and taken its place with it.
-    fn has_vanished(&self, error: &Error) -> bool {
-        self.own_place && matches!(error, Error::Lost(_))
-    }
-}
-
-pub(super) struct Entry {
+/// One background program.
+pub(super) struct Process {
     pub about: Kept,
-    pub kept: bool,
-    /// Its own executor, unless an earlier run started it.
-    pub own: Option<Executor>,
-    /// Keeps the observer informed that a command is running.
-    observing: Mutex<Option<AbortOnDropHandle<()>>>,
+    pub is_kept: bool,
+    /// The executor that started it, unless an earlier run did.
+    pub own_executor: Option<Executor>,
+    /// Tells the observer when it ends.
+    observing: parking_lot::Mutex<Option<AbortOnDropHandle<()>>>,
 }
 
-impl Entry {
+impl Process {
+    fn new(about: Kept, is_kept: bool, own_executor: Option<Executor>) -> Arc<Self> {
+        Arc::new(Self { about, is_kept, own_executor, observing: parking_lot::Mutex::default() })
+    }
+
     /// An executor that can see its spool.
     pub fn executor(&self, launcher: &Launcher) -> Executor {
-        let visitor = || launcher.on(self.about.target.clone()).executor(&self.about.name, None);
-        self.own.clone().unwrap_or_else(visitor)
+        match &self.own_executor {
+            Some(executor) => executor.clone(),
+            None => launcher.on(self.about.target.clone()).executor(&self.about.name, None),
+        }
+    }
+
+    /// Whether it is known that it cannot change the workspace.
+    pub fn is_read_only(&self) -> bool {
+        self.own_executor.as_ref().is_some_and(|executor| executor.launcher().is_read_only())
     }
 
     pub async fn state(&self, launcher: &Launcher) -> Result<ProcessState, Error> {
-        let watch = Watch { spool: self.about.spool.clone(), from: u64::MAX, ..Watch::default() };
-        Ok(self.about.watch(&self.executor(launcher), watch).await?.0.state)
+        let update = self.executor(launcher).wait_for_process(Wait::new(&self.about.spool, Duration::ZERO)).await;
+        Ok(self.about.unless_vanished(update)?.map_or(ProcessState::Gone, |update| update.state))
+    }
+
+    /// Ends `effect` when the program ends.
+    fn observe(&self, launcher: &Launcher, effect: EffectGuard) {
+        let executor = self.executor(launcher);
+        let wait = Wait::new(&self.about.spool, Duration::MAX);
+        let task = tokio::spawn(async move {
+            if let Ok(update) = executor.wait_for_process(wait).await
+                && let ProcessState::Exited(code) = update.state
+            {
+                effect.end(Some(code));
+            }
+        });
+        *self.observing.lock() = Some(AbortOnDropHandle::new(task));
     }
 
     async fn close(&self) {
         let observing = self.observing.lock().take();
-        let Some(executor) = &self.own else { return };
+        let Some(executor) = &self.own_executor else { return };
         executor.close().await;
         if let Some(task) = observing {
             let _ = task.await;
@@ -132,41 +95,34 @@ impl Entry {
 impl Processes {
     /// No programs yet, but for those kept in the folder `record`. The observer is told of each for as long as it runs.
     pub fn new(record: PathBuf, observer: Option<Arc<dyn Observer>>) -> Self {
-        Self(Arc::new(Inner { record, observer, named: Mutex::default() }))
+        Self(Arc::new(Inner { record, observer, by_name: Mutex::default() }))
     }
 
     /// Tells the observer of the programs that earlier runs kept, whose doings are the job's and not the user's.
     pub(crate) async fn adopt(&self, launcher: &Launcher) -> Result<(), Error> {
-        for entry in
-            self.all().into_iter().filter(|entry| entry.about.state().is_none_or(|it| it == ProcessState::Running))
-        {
-            let underway =
-                Underway::begin(self.0.observer.clone(), Effect::Command(entry.about.command.clone())).await?;
-            let observing = observe(entry.executor(launcher), &entry.about.spool, underway);
-            *entry.observing.lock() = Some(observing);
+        for process in self.all().await? {
+            if process.about.may_be_running() {
+                let effect = self.begin_effect(&process.about.command).await?;
+                process.observe(launcher, effect);
+            }
         }
         Ok(())
     }
 
     /// Ends all but the kept ones.
     pub async fn close(&self) {
-        let entries = self.lock().take().unwrap_or_default();
-        join_all(entries.values().map(|entry| entry.close())).await;
+        let processes = self.0.by_name.lock().await.take().unwrap_or_default();
+        join_all(processes.values().map(|process| process.close())).await;
     }
 
-    /// The programs kept in `record`, by name.
+    /// The programs kept in `record`, by name. This reads a small file for each.
     pub fn kept(record: &Path) -> Vec<Kept> {
-        let files = std::fs::read_dir(record).into_iter().flatten().flatten().map(|entry| entry.path());
-        let records = files.filter(|path| path.extension().is_some_and(|extension| extension == "json"));
-        let mut kept: Vec<Kept> =
-            records.filter_map(|path| serde_json::from_slice(&std::fs::read(path).ok()?).ok()).collect();
-        kept.sort_by(|a, b| a.name.cmp(&b.name));
-        kept
+        kept::read_all(record)
     }
 
     /// The latest time at which any program that was ever kept in `record` may have been running.
     pub(crate) fn last_alive(record: &Path) -> Option<SystemTime> {
-        Self::kept(record).iter().filter_map(Kept::last_alive).chain(modified(&record.join(FORGOTTEN))).max()
+        kept::last_alive(record)
     }
 
     /// Stops and forgets the programs kept in `record`, and gives their names. Reaching one on another machine takes
@@ -177,17 +133,14 @@ impl Processes {
         env: &BTreeMap<String, String>,
     ) -> Result<Vec<String>, Error> {
         let stop = async |kept: Kept| {
-            // Here it takes no process, nor a workspace, which may be gone.
-            let here = kept.target.is_local().then(|| (Program::InProcess, "/".into()));
-            let (program, workspace) = here.unwrap_or_else(|| (program.clone(), kept.workspace.clone()));
-            let policy = Policy { workspace, env: env.clone(), ..Policy::default() };
-            let executor = Launcher::new(program, kept.target.clone(), policy).executor(&kept.name, None);
-            let stopped = end(&executor, record, &kept).await;
+            let executor = launcher_to_stop(&kept, &program, env).executor(&kept.name, None);
+            let stopped = kept::stop_and_forget(&executor, record, &kept).await;
             executor.close().await;
             stopped.map_err(|error| Error::Failed(format!("cannot stop the process `{}`: {error}", kept.name)))?;
             Ok(kept.name)
         };
-        join_all(Self::kept(record).into_iter().map(stop)).await.into_iter().collect()
+        let all = kept::load(record).await?;
+        join_all(all.into_iter().map(stop)).await.into_iter().collect()
     }
 
     pub(super) async fn start(
@@ -197,115 +150,106 @@ impl Processes {
         line: &str,
         pty: bool,
         keep: bool,
-    ) -> Result<Arc<Entry>, Error> {
-        let allowed = |c: char| c.is_ascii_alphanumeric() || "-_./".contains(c);
-        if !(1..=64).contains(&name.len()) || !name.chars().all(allowed) {
-            return Err(Error::Refused("a name is up to 64 letters, digits and `-_./`".into()));
-        }
-        let taken = || Error::Refused(format!("`{name}` is already running; stop it, or choose another name"));
-        match self.get(name) {
-            Ok(earlier) if earlier.state(launcher).await == Ok(ProcessState::Running) => return Err(taken()),
-            Ok(earlier) => self.remove(&earlier, launcher).await?,
-            Err(_) if self.all().len() >= MOST => {
-                return Err(Error::Refused(format!("there are {MOST} processes already; stop some, ended ones too")));
-            }
-            Err(_) => {}
-        }
+    ) -> Result<Arc<Process>, Error> {
+        self.free_name(name, launcher).await?;
         let executor = launcher.executor(name, None);
-        let underway = Underway::begin(self.0.observer.clone(), Effect::Command(line.into())).await?;
-        let way_in = if keep { executor.way_in().await? } else { None };
-        let (spool, _) = executor.call::<PathBuf>(Request::Start { command: Command::shell(line), pty }, &[]).await?;
-
-        let observing = Mutex::new(Some(observe(executor.clone(), &spool, underway)));
-        let own_place = way_in.is_some();
-        let workspace = launcher.policy().workspace.clone();
-        let target = way_in.unwrap_or_else(|| launcher.target().clone());
-        let command = launcher.policy().secrets.redact(line).into();
-        let about = Kept { name: name.into(), command, target, own_place, workspace, spool };
-        let entry = Arc::new(Entry { about, kept: keep, own: Some(executor.clone()), observing });
-        // Another worker may have been quicker.
-        if !Arc::ptr_eq(&self.with(|named| named.entry(name.into()).or_insert(entry.clone()).clone()), &entry) {
-            return Err(taken());
+        let effect = self.begin_effect(line).await?;
+        let allocation = if keep { executor.allocation_target().await? } else { None };
+        let spool = executor.start_process(Command::shell(line), pty).await?;
+        let about = Kept {
+            name: name.into(),
+            command: launcher.policy().secrets.redact(line).into(),
+            has_own_allocation: allocation.is_some(),
+            target: allocation.unwrap_or_else(|| launcher.target().clone()),
+            workspace: launcher.policy().workspace.clone(),
+            spool,
+        };
+        let process = Process::new(about, keep, Some(executor.clone()));
+        process.observe(launcher, effect);
+        match self.by_name().await?.entry(name.into()) {
+            // Another worker was quicker.
+            Entry::Occupied(_) => return Err(name_taken(name)),
+            Entry::Vacant(entry) => {
+                entry.insert(process.clone());
+            }
         }
         if keep {
             // In this order, a crash never leaves a program that nobody knows of.
             let unsaved = |error| Error::Failed(format!("`{name}` is running, but cannot be kept: {error}"));
-            save(&self.0.record, &entry.about).map_err(unsaved)?;
-            executor.keep().await?;
+            kept::save(&self.0.record, &process.about).await.map_err(unsaved)?;
+            executor.keep_process().await?;
         }
-        Ok(entry)
+        Ok(process)
     }
 
     /// Stops a program and frees its name.
-    pub(super) async fn remove(&self, entry: &Arc<Entry>, launcher: &Launcher) -> Result<(), Error> {
-        let executor = entry.executor(launcher);
+    pub(super) async fn remove(&self, process: &Arc<Process>, launcher: &Launcher) -> Result<(), Error> {
+        let executor = process.executor(launcher);
         if executor.lost().is_none() {
-            end(&executor, &self.0.record, &entry.about).await?;
+            kept::stop_and_forget(&executor, &self.0.record, &process.about).await?;
         }
-        entry.close().await;
-        self.with(|named| named.retain(|_, other| !Arc::ptr_eq(other, entry)));
+        process.close().await;
+        self.by_name().await?.retain(|_, other| !Arc::ptr_eq(other, process));
         Ok(())
     }
 
-    pub(super) fn get(&self, name: &str) -> Result<Arc<Entry>, Error> {
-        self.with(|named| {
-            let advice = || text::suggest(name, named.keys().map(String::as_str));
-            named.get(name).cloned().ok_or_else(|| Error::Failed(format!("no process is named `{name}`; {}", advice())))
+    pub(super) async fn get(&self, name: &str) -> Result<Arc<Process>, Error> {
+        let by_name = self.by_name().await?;
+        by_name.get(name).cloned().ok_or_else(|| {
+            let advice = text::suggest(name, by_name.keys().map(String::as_str));
+            Error::Failed(format!("no process is named `{name}`; {advice}"))
         })
     }
 
-    pub(super) fn all(&self) -> Vec<Arc<Entry>> {
-        self.with(|named| named.values().cloned().collect())
+    pub(super) async fn all(&self) -> Result<Vec<Arc<Process>>, Error> {
+        Ok(self.by_name().await?.values().cloned().collect())
     }
 
-    fn with<T>(&self, action: impl FnOnce(&mut BTreeMap<String, Arc<Entry>>) -> T) -> T {
-        let found = |about: Kept| {
-            (about.name.clone(), Arc::new(Entry { about, kept: true, own: None, observing: Mutex::default() }))
-        };
-        action(self.lock().get_or_insert_with(|| Self::kept(&self.0.record).into_iter().map(found).collect()))
-    }
-
-    fn lock(&self) -> MutexGuard<'_, Option<BTreeMap<String, Arc<Entry>>>> {
-        self.0.named.lock()
-    }
-}
-
-/// Ends `underway` when the program of `spool` ends.
-fn observe(executor: Executor, spool: &Path, underway: Underway) -> AbortOnDropHandle<()> {
-    let watch = Watch { spool: spool.into(), from: u64::MAX, timeout: Duration::MAX, ..Watch::default() };
-    AbortOnDropHandle::new(tokio::spawn(async move {
-        if let Ok((Seen { state: ProcessState::Exited(code), .. }, _)) = executor.call(Request::Watch(watch), &[]).await
-        {
-            underway.end(Some(code));
+    /// Refuses `name` unless a new program can have it, and removes an ended program that had it.
+    async fn free_name(&self, name: &str, launcher: &Launcher) -> Result<(), Error> {
+        let allowed = |c: char| c.is_ascii_alphanumeric() || "-_./".contains(c);
+        if !(1..=64).contains(&name.len()) || !name.chars().all(allowed) {
+            return Err(Error::Refused("a name is up to 64 letters, digits and `-_./`".into()));
         }
-    }))
-}
-
-/// Stops a program, then removes its spool and its record.
-async fn end(executor: &Executor, record: &Path, about: &Kept) -> Result<(), Error> {
-    let was_over = about.state().is_some_and(|state| state != ProcessState::Running);
-    about.order(executor, Request::Stop { spool: about.spool.clone() }).await?;
-    if file(record, about).exists() {
-        let forgotten = record.join(FORGOTTEN);
-        let now = SystemTime::now();
-        let alive = if was_over { about.last_alive() } else { Some(now) };
-        if let Some(time) = alive.max(modified(&forgotten)) {
-            let _ = std::fs::File::create(forgotten).and_then(|file| file.set_modified(time));
+        if let Ok(earlier) = self.get(name).await {
+            if earlier.state(launcher).await == Ok(ProcessState::Running) {
+                return Err(name_taken(name));
+            }
+            return self.remove(&earlier, launcher).await;
         }
+        if self.by_name().await?.len() >= MOST {
+            return Err(Error::Refused(format!("there are {MOST} processes already; stop some, ended ones too")));
+        }
+        Ok(())
     }
-    about.order(executor, Request::Discard { spool: about.spool.clone() }).await?;
-    let _ = std::fs::remove_file(file(record, about));
-    Ok(())
+
+    async fn begin_effect(&self, line: &str) -> Result<EffectGuard, Error> {
+        EffectGuard::begin(self.0.observer.clone(), Effect::Command(line.into())).await
+    }
+
+    async fn by_name(&self) -> Result<MappedMutexGuard<'_, ByName>, Error> {
+        let mut guard = self.0.by_name.lock().await;
+        if guard.is_none() {
+            let mut by_name = ByName::new();
+            for about in kept::load(&self.0.record).await? {
+                by_name.insert(about.name.clone(), Process::new(about, true, None));
+            }
+            *guard = Some(by_name);
+        }
+        Ok(MutexGuard::map(guard, Option::get_or_insert_default))
+    }
 }
 
-fn modified(path: &Path) -> Option<SystemTime> {
-    path.metadata().and_then(|file| file.modified()).ok()
+fn launcher_to_stop(kept: &Kept, program: &Program, env: &BTreeMap<String, String>) -> Launcher {
+    let policy = |workspace| Policy { workspace, env: env.clone(), ..Policy::default() };
+    if kept.target.is_local() {
+        // Here it takes no process, nor a workspace, which may be gone.
+        Launcher::new(Program::InProcess, kept.target.clone(), policy("/".into()))
+    } else {
+        Launcher::new(program.clone(), kept.target.clone(), policy(kept.workspace.clone()))
+    }
 }
 
-fn save(record: &Path, about: &Kept) -> io::Result<()> {
-    disk::replace(&file(record, about), &serde_json::to_vec(about)?)
-}
-
-fn file(record: &Path, about: &Kept) -> PathBuf {
-    record.join(format!("{}.json", about.name.replace('/', "%")))
+fn name_taken(name: &str) -> Error {
+    Error::Refused(format!("`{name}` is already running; stop it, or choose another name"))
 }

@@ -3,9 +3,8 @@
 use serde::Deserialize;
 use serde_json::json;
 
-use super::{Call, noted, object};
-use crate::executor::Match;
-use crate::executor::protocol::{Found, MARGIN, Request, Search};
+use super::call::{Call, object, with_note};
+use crate::executor::Search;
 use crate::message::ToolSpec;
 use crate::plugin::{Error, Host, ToolOutput};
 
@@ -32,9 +31,9 @@ impl Call for Glob {
     }
 
     async fn run(self, host: &Host) -> Result<ToolOutput, Error> {
-        let request = Request::Glob { pattern: self.pattern, under: self.path, limit: PATHS };
-        let (Found::<String> { first, total }, _) = host.executor().call(request, &[]).await?;
-        Ok(listing(first, total, "files"))
+        let search = Search::new(self.pattern).under(self.path.as_deref()).limit(PATHS);
+        let found = host.executor().find_files(search).await?;
+        Ok(listing(found.first, found.total, "files"))
     }
 }
 
@@ -56,15 +55,10 @@ impl Call for Grep {
     }
 
     async fn run(self, host: &Host) -> Result<ToolOutput, Error> {
-        let Self { pattern, path, glob } = self;
-        let search = Search { pattern, under: path, glob, limit: MATCHES, width: WIDTH + MARGIN };
-        let (Found::<Match> { first, total }, _) = host.executor().call(Request::Grep(search), &[]).await?;
-        let show = |Match { path, line, text }| {
-            let more = if text.len() > WIDTH { "…" } else { "" };
-            let text = host.executor().trim(text.as_bytes(), false, text.len() >= WIDTH + MARGIN);
-            format!("{path}:{line}:{}{more}", &text[..text.floor_char_boundary(WIDTH)])
-        };
-        Ok(listing(first.into_iter().map(show), total, "matches"))
+        let search = Search::new(self.pattern).under(self.path.as_deref()).in_files(self.glob.as_deref());
+        let found = host.executor().find_lines(search.limit(MATCHES).width(WIDTH)).await?;
+        let lines = found.first.iter().map(|found| format!("{}:{}:{}", found.path, found.line, found.text));
+        Ok(listing(lines, found.total, "matches"))
     }
 }
 
@@ -78,10 +72,10 @@ fn listing(lines: impl IntoIterator<Item = String>, total: usize, things: &str) 
         text.extend([&line, "\n"]);
         shown += 1;
     }
-    match total {
-        0 => noted(text, &format!("no {things}")),
-        _ if shown < total => noted(text, &format!("the first {shown} of {total} {things}; narrow the search")),
-        _ => text,
+    if total == 0 {
+        text = with_note(text, &format!("no {things}"));
+    } else if shown < total {
+        text = with_note(text, &format!("the first {shown} of {total} {things}; narrow the search"));
     }
-    .into()
+    text.into()
 }

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde_json::json;
 
-use super::{Call, TIMEOUT, noted, object, timeout};
+use super::call::{Call, TIMEOUT, object, parse_timeout, with_note};
 use crate::executor::Command;
 use crate::message::ToolSpec;
 use crate::plugin::{Error, Host, ToolOutput};
@@ -30,7 +30,7 @@ impl Call for Shell {
     }
 
     async fn run(self, host: &Host) -> Result<ToolOutput, Error> {
-        let timeout = timeout(self.timeout)?.unwrap_or(TIMEOUT);
+        let timeout = parse_timeout(self.timeout)?.unwrap_or(TIMEOUT);
         let command = Command::shell(self.command).timeout(timeout).merged().keep(SHOWN).logged();
         let output = host.executor().exec(command).await?;
         if let Some(advice) = &output.advice {
@@ -41,6 +41,6 @@ impl Call for Shell {
             Some(code) => format!("exit status {code}"),
             None => format!("killed after {}; raise `timeout`, or start it with process", text::duration(timeout)),
         };
-        Ok(noted(String::from_utf8_lossy(&output.stdout).into(), &ending).into())
+        Ok(with_note(String::from_utf8_lossy(&output.stdout).into(), &ending).into())
     }
 }

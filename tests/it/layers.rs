@@ -1,4 +1,4 @@
-//! Imports point down.
+//! Imports point down, and what must be replaceable stays in one module.
 
 use std::path::Path;
 
@@ -9,18 +9,23 @@ const LIBRARY: &str = "text secrets bundled problem disk yaml template net messa
     job executor providers session plugin workspace context tools engine script runtime";
 const BINARY: &str = "frontend mcp web cli";
 
+const EXECUTOR: &str = "crates/executor/src";
+
 /// Crates that only these modules may know.
-const CONTAINED: [(&str, &[&str]); 5] = [
+const CONTAINED: [(&str, &[&str]); 4] = [
     ("mlua", &["script"]),
     ("sled", &["session"]),
-    ("landlock", &["executor"]),
     ("petgraph", &["engine"]),
     ("anyhow", &["frontend", "mcp", "web", "cli"]),
 ];
 
-/// The top module, path and code of each source file.
+/// The top module, path and code of each source file of the `nac` crate.
 fn sources() -> Vec<(String, String, String)> {
-    let root = Path::new(CHECKOUT).join("src");
+    sources_in("src")
+}
+
+fn sources_in(folder: &str) -> Vec<(String, String, String)> {
+    let root = Path::new(CHECKOUT).join(folder);
     let files = ignore::Walk::new(&root).flatten().map(ignore::DirEntry::into_path);
     let source = |file: std::path::PathBuf| {
         let path = file.strip_prefix(&root).unwrap().to_str().unwrap().to_owned();
@@ -66,11 +71,23 @@ fn each_special_crate_stays_in_its_module() {
 fn the_library_neither_prints_nor_reads_the_environment() {
     let impolite =
         regex::Regex::new(r"\be?print(ln)?!|process::exit|env::(var|current_dir|home_dir|temp_dir)").unwrap();
-    // The executor's side is a program of its own.
-    let is_library = |module: &str, path: &str| {
-        !BINARY.split(' ').any(|frontend| frontend == module) && !path.starts_with("executor/server")
-    };
-    for (_, path, code) in sources().into_iter().filter(|(module, path, _)| is_library(module, path)) {
+    let is_library = |module: &str| !BINARY.split(' ').any(|frontend| frontend == module);
+    // The executor's server is a program of its own.
+    let shared = sources_in(EXECUTOR).into_iter().filter(|(module, ..)| module != "server");
+    for (_, path, code) in sources().into_iter().filter(|(module, ..)| is_library(module)).chain(shared) {
         assert_eq!(impolite.find(&code).map(|found| found.as_str()), None, "in src/{path}");
+    }
+}
+
+#[test]
+fn what_only_linux_has_stays_in_the_executors_os_module() {
+    let linux = regex::Regex::new(
+        r#"landlock::|seccompiler::|"/proc|"/sys|/dev/shm|pidfd|subreaper|libc::SYS_|rustix::thread|statfs|fallocate|mknodat|target_os"#,
+    )
+    .unwrap();
+    let owner = sources().into_iter().filter(|(module, ..)| module == "executor" || module == "tools");
+    let child = sources_in(EXECUTOR).into_iter().filter(|(module, ..)| module != "os");
+    for (_, path, code) in owner.chain(child) {
+        assert_eq!(linux.find(&code).map(|found| found.as_str()), None, "in {path}");
     }
 }

@@ -378,9 +378,9 @@ fn slurm_a_stopped_node_fails_the_dispatch() {
     let node = ask("squeue --noheader --format=%N").trim().to_owned();
     let daemons = format!("$(cat {}/{node}.pid) {}", lab(), site.read("ready").trim());
     // The controller would come to this itself, after minutes.
-    ask(&format!("kill -STOP {daemons}; scontrol update NodeName={node} ProcessState=DOWN Reason=stopped"));
+    ask(&format!("kill -STOP {daemons}; scontrol update NodeName={node} State=DOWN Reason=stopped"));
     let ran = run.wait();
-    ask(&format!("kill -CONT {daemons}; scontrol update NodeName={node} ProcessState=RESUME"));
+    ask(&format!("kill -CONT {daemons}; scontrol update NodeName={node} State=RESUME"));
     ran.exits(0);
     site.assert_first_dispatch_was_lost();
     site.assert_nothing_is_left();

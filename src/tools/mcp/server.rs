@@ -17,8 +17,9 @@ use rmcp::{RoleClient, ServiceError};
 use serde_json::Value;
 use tokio::sync::Mutex;
 use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
 
-use super::Servers;
 use super::variables::fill;
 use crate::executor::{Attached, Command, Launcher};
 use crate::job::McpServer;
@@ -31,21 +32,29 @@ const CALL: Duration = Duration::from_secs(300);
 
 type Client = RunningService<RoleClient, ClientConfig>;
 
+/// What the servers of one run share, so that they can be ended together.
+#[derive(Clone, Default)]
+pub struct Shutdown {
+    pub closing: CancellationToken,
+    /// A task for each server's process, which ends when that does.
+    pub processes: TaskTracker,
+}
+
 pub struct Server {
     pub name: String,
     settings: McpServer,
     launcher: Launcher,
-    run: Servers,
+    shutdown: Shutdown,
     client: Mutex<Option<Arc<Client>>>,
 }
 
 impl Server {
-    pub fn new(name: &str, settings: &McpServer, launcher: &Launcher, run: &Servers) -> Self {
+    pub fn new(name: &str, settings: &McpServer, launcher: &Launcher, shutdown: &Shutdown) -> Self {
         Self {
             name: name.into(),
             settings: settings.clone(),
             launcher: launcher.clone(),
-            run: run.clone(),
+            shutdown: shutdown.clone(),
             client: Mutex::default(),
         }
     }
@@ -58,7 +67,7 @@ impl Server {
     pub async fn tools(&self) -> Result<Vec<Tool>, String> {
         let listed = timeout(START, self.client().await?.list_all_tools()).await;
         listed
-            .map_err(|_| format!("it {}", silent(START)))?
+            .map_err(|_| format!("it {}", no_answer(START)))?
             .map_err(|error| format!("it did not list its tools: {}", cause(&error)))
     }
 
@@ -69,9 +78,11 @@ impl Server {
             self.client().await.map_err(|cause| format!("{server} dropped and could not start again: {cause}"))?;
         let mut request = CallToolRequestParams::new(tool.to_owned());
         request.arguments = serde_json::from_value(args).ok();
-        let (McpServer::Stdio { timeout: patience, .. } | McpServer::Http { timeout: patience, .. }) = self.settings;
-        let patience = patience.unwrap_or(CALL);
-        match timeout(patience, client.call_tool(request)).await {
+        let limit = match self.settings {
+            McpServer::Stdio { timeout: Some(limit), .. } | McpServer::Http { timeout: Some(limit), .. } => limit,
+            _ => CALL,
+        };
+        match timeout(limit, client.call_tool(request)).await {
             Ok(Ok(result)) => Ok(result),
             Ok(Err(ServiceError::McpError(error))) => Err(format!("{server} refused the call: {}", error.message)),
             Ok(Err(error @ (ServiceError::TransportClosed | ServiceError::TransportSend(_)))) => {
@@ -80,7 +91,7 @@ impl Server {
                 Err(format!("{server} dropped: {}. {advice}", cause(&error)))
             }
             Ok(Err(error)) => Err(format!("{server} gave no usable answer: {error}")),
-            Err(_) => Err(format!("the call timed out and was cancelled: {server} {}", silent(patience))),
+            Err(_) => Err(format!("the call timed out and was cancelled: {server} {}", no_answer(limit))),
         }
     }
 
@@ -89,8 +100,10 @@ impl Server {
         if let Some(live) = client.as_ref().filter(|client| !client.is_transport_closed()) {
             return Ok(live.clone());
         }
-        let started = timeout(START, self.start()).await.map_err(|_| format!("it {}", silent(START)))??;
-        Ok(client.insert(started.into()).clone())
+        let started = timeout(START, self.start()).await.map_err(|_| format!("it {}", no_answer(START)))??;
+        let started = Arc::new(started);
+        *client = Some(started.clone());
+        Ok(started)
     }
 
     /// Some older servers do not refuse the current protocol's first request, but exit or hang up. They get a second
@@ -108,6 +121,8 @@ impl Server {
         let opened = match &self.settings {
             McpServer::Stdio { command, args, env, .. } => self.open_stdio(command, args, env, mode).await,
             McpServer::Http { url, headers, .. } => self.open_http(url, headers, mode).await,
+            #[allow(unreachable_patterns, reason = "this also compiles as a plugin, for which the enum may grow")]
+            _ => Err("its transport is not supported".into()),
         };
         opened.map_err(|cause| policy.secrets.redact(&cause).into())
     }
@@ -126,8 +141,8 @@ impl Server {
             command = command.env(name, fill(value)?);
         }
         let attached = self.launcher.attach(&format!("mcp {}", self.name), command).await;
-        let Attached { reader, writer, ending } = attached.map_err(|error| error.to_string())?;
-        let ending = self.run.processes.spawn(ending);
+        let Attached { reader, writer, ending, .. } = attached.map_err(|error| error.to_string())?;
+        let ending = self.shutdown.processes.spawn(ending);
         match self.greet((reader, writer), mode).await {
             Ok(client) => Ok(client),
             Err(cause) => Err(format!("{cause}{}", ending.await.flatten().unwrap_or_default())),
@@ -147,8 +162,11 @@ impl Server {
         let address = Url::parse(&fill(url, policy)?).map_err(|error| format!("`{url}` is no address: {error}"))?;
         let mut filled = HashMap::new();
         for (name, value) in headers {
-            let header = HeaderName::try_from(name).ok().zip(HeaderValue::try_from(fill(value, policy)?.trim()).ok());
-            filled.extend([header.ok_or_else(|| format!("the header `{name}` has a character that it may not"))?]);
+            let value = fill(value, policy)?;
+            let invalid = || format!("the header `{name}` has a character that it may not");
+            let name = HeaderName::try_from(name).map_err(|_| invalid())?;
+            let value = HeaderValue::try_from(value.trim()).map_err(|_| invalid())?;
+            filled.insert(name, value);
         }
         let client = net::client(&address, &policy.env).and_then(|client| client.build());
         let config = StreamableHttpClientTransportConfig::with_uri(address.as_str()).custom_headers(filled);
@@ -162,7 +180,7 @@ impl Server {
         mode: ClientLifecycleMode,
     ) -> Result<Client, String> {
         let nac = ClientConfig::new(Default::default(), Implementation::new("nac", env!("CARGO_PKG_VERSION")));
-        let served = serve_client_with_lifecycle_and_ct(nac, transport, mode, self.run.closing.child_token());
+        let served = serve_client_with_lifecycle_and_ct(nac, transport, mode, self.shutdown.closing.child_token());
         served.await.map_err(|error| match error {
             ClientInitializeError::ConnectionClosed(_) => "it ended without an answer".into(),
             ClientInitializeError::TransportError { error, .. } => cause(&*error.error),
@@ -175,6 +193,6 @@ fn cause(error: &(dyn std::error::Error + 'static)) -> String {
     text::preview(&net::cause(error), 500)
 }
 
-fn silent(time: Duration) -> String {
+fn no_answer(time: Duration) -> String {
     format!("gave no answer in {}", text::duration(time))
 }

@@ -73,7 +73,9 @@ impl Site {
     }
 
     fn launcher(&self) -> Launcher {
-        Launcher::new(Program::Binary(env!("CARGO_BIN_EXE_nac").into()), Target::Local, self.policy.clone())
+        // .ci/heavy/executor.sh names the stand-alone executor.
+        let binary = std::env::var_os("NAC_TEST_EXECUTOR").unwrap_or_else(|| env!("CARGO_BIN_EXE_nac").into());
+        Launcher::new(Program::Binary(binary.into()), Target::Local, self.policy.clone())
     }
 
     fn worker(&self) -> Worker {

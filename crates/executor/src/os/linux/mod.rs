@@ -1,0 +1,6 @@
+//! Every call and path that only Linux has.
+
+pub mod confine;
+pub mod files;
+pub mod paths;
+pub mod processes;

@@ -1,0 +1,114 @@
+//! The executor's surroundings: its workspace, its commands' variables and its temporary files.
+
+use std::collections::BTreeMap;
+use std::hash::{BuildHasher, DefaultHasher, Hash, Hasher, RandomState};
+use std::io;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use rustix::process::geteuid;
+
+use crate::access::AccessRules;
+use crate::disk;
+use crate::error::Error;
+use crate::paths::resolve;
+use crate::protocol::Settings;
+
+/// Every path in here is absolute and has no link in it.
+pub struct Environment {
+    pub workspace: PathBuf,
+    pub read_only: bool,
+    pub env: BTreeMap<String, String>,
+    /// The names of the variables that commands do not get.
+    pub withheld: Vec<String>,
+    pub home: Option<PathBuf>,
+    /// A folder inside the system's temporary one, which all of this user's executors share.
+    pub temp: PathBuf,
+    /// What the kernel holds this process to, if it is confined.
+    pub rules: Option<AccessRules>,
+    /// This executor's own folder inside `temp`.
+    scratch: PathBuf,
+}
+
+impl Environment {
+    /// Resolves `settings` on this machine. Nothing is confined yet.
+    pub fn new(settings: &Settings, mut env: BTreeMap<String, String>) -> Result<Self, Error> {
+        env.extend(settings.set.clone());
+        let unusable =
+            |error| Error::Lost(format!("cannot use the workspace {}: {error}", settings.workspace.display()));
+        let workspace = settings.workspace.canonicalize().map_err(unusable)?;
+        workspace.read_dir().map_err(unusable)?;
+
+        let folder = |name| env.get(name).map(Path::new).filter(|path| path.is_absolute()).map(|it| resolve(it).real);
+        let usable = |temp: &PathBuf| temp.is_dir() && !(settings.read_only && temp.starts_with(&workspace));
+        let system_temp = folder("TMPDIR").filter(usable).unwrap_or_else(|| resolve(Path::new("/tmp")).real);
+        let temp = system_temp.join(format!("nac-{}", geteuid().as_raw()));
+        let random = RandomState::new().hash_one(());
+        let mut environment = Self {
+            scratch: temp.join(format!("{random:016x}")),
+            home: folder("HOME"),
+            withheld: settings.withheld.iter().filter(|name| !env.contains_key(*name)).cloned().collect(),
+            read_only: settings.read_only,
+            rules: None,
+            workspace,
+            env,
+            temp,
+        };
+        if environment.read_only {
+            environment.build_elsewhere();
+        }
+        Ok(environment)
+    }
+
+    /// A path as a model or a job gives it, made absolute.
+    pub fn path(&self, path: impl AsRef<Path>) -> PathBuf {
+        match (path.as_ref().strip_prefix("~"), &self.home) {
+            (Ok(rest), Some(home)) => home.join(rest),
+            _ => self.workspace.join(path),
+        }
+    }
+
+    /// How an absolute path is shown: relative to the workspace, if it is inside.
+    pub fn name(&self, path: &Path) -> String {
+        path.strip_prefix(&self.workspace).unwrap_or(path).display().to_string()
+    }
+
+    /// This executor's own temporary folder, which is made now if need be.
+    pub fn scratch(&self) -> io::Result<&Path> {
+        self.make_temp()?;
+        make_own_folder(&self.scratch)?;
+        Ok(&self.scratch)
+    }
+
+    pub fn make_temp(&self) -> io::Result<()> {
+        make_own_folder(&self.temp)
+    }
+
+    pub fn clear_scratch(&self) {
+        let _ = std::fs::remove_dir_all(&self.scratch);
+    }
+
+    /// Has the usual tools keep their by-products out of the workspace, so that tests can still run.
+    fn build_elsewhere(&mut self) {
+        let mut hasher = DefaultHasher::new();
+        self.workspace.hash(&mut hasher);
+        let builds = self.temp.join(format!("build-{:016x}", hasher.finish()));
+        let folders = [("CARGO_TARGET_DIR", "cargo"), ("MYPY_CACHE_DIR", "mypy"), ("RUFF_CACHE_DIR", "ruff")];
+        for (name, folder) in folders {
+            self.env.insert(name.into(), builds.join(folder).display().to_string());
+        }
+        self.env.insert("PYTHONDONTWRITEBYTECODE".into(), "1".into());
+        self.env.insert("GIT_OPTIONAL_LOCKS".into(), "0".into());
+    }
+}
+
+/// Makes a private folder where other users can write too, and so may have put something under its name.
+fn make_own_folder(path: &Path) -> io::Result<()> {
+    let made = disk::private_folder(path);
+    let cause = match path.symlink_metadata() {
+        Ok(found) if found.is_dir() && found.uid() == geteuid().as_raw() => return Ok(()),
+        Ok(_) => "it is not a folder of this user's".into(),
+        Err(missing) => made.err().unwrap_or(missing).to_string(),
+    };
+    Err(io::Error::other(format!("cannot keep temporary files in {}: {cause}; set TMPDIR", path.display())))
+}

@@ -1,0 +1,25 @@
+//! The executor's own side: it confines itself, then answers requests until its input ends.
+//!
+//! It is lean on purpose, since there is one for each worker: plain threads, and nothing made before it is needed.
+
+mod advice;
+mod attach;
+mod background;
+mod capture;
+mod confinement;
+mod descendants;
+mod dispatch;
+mod edit;
+mod entry;
+mod environment;
+mod files;
+mod known;
+mod pending;
+mod run;
+mod search;
+mod spawn;
+mod stream;
+mod wait;
+
+pub use entry::{enter, has_entered, serve_in_process};
+pub use known::git_folders;
