@@ -18,14 +18,16 @@ const TURNS: usize = 25;
 /// One batch of workers, each of which makes a model call and a tool call in each turn.
 fn events() -> Vec<Value> {
     let names = || (0..THREADS).map(|number| format!("fix/{number}"));
-    let dispatches: Vec<_> = names().map(|name| json!({"name": name, "action": "Fix one warning."})).collect();
+    let dispatches: Vec<_> =
+        names().zip(1..).map(|(name, id)| json!({"id": id, "name": name, "action": "Fix one warning."})).collect();
     let mut events = vec![
         json!({"event": "session_created", "format": nac::session::FORMAT, "id": "large", "directory": "/work"}),
         json!({"event": "job_loaded", "job": {"objective": "Fix every warning."}}),
         json!({"event": "run_started", "settings": {}}),
         json!({"event": "batch_started", "batch": 1, "dispatches": dispatches}),
     ];
-    for name in names() {
+    for (name, dispatch) in names().zip(1..) {
+        let first = events.len();
         let speaker = json!({"worker": name});
         let spent = json!({"usage": {"input": 9000, "output": 400}, "dollars": 0.01});
         events.push(json!({"event": "dispatch_started", "thread": name}));
@@ -35,12 +37,15 @@ fn events() -> Vec<Value> {
             events.extend([
                 json!({"event": "call_started", "call": call, "speaker": speaker, "worst": {"tokens": 20000, "dollars": 0.2}}),
                 json!({"event": "call_ended", "call": call, "speaker": speaker, "spent": spent}),
-                json!({"event": "tool_started", "speaker": speaker, "tool": "shell", "args": "cargo check"}),
-                json!({"event": "tool_ended", "speaker": speaker, "tool": "shell", "failed": false, "text": text}),
+                json!({"event": "tool_started", "tool_call": call, "speaker": speaker, "tool": "shell", "args": "cargo check"}),
+                json!({"event": "tool_ended", "tool_call": call, "speaker": speaker, "tool": "shell", "failed": false, "text": text}),
             ]);
         }
         let entry = json!({"thread": name, "action": "Fix.", "ending": "finished", "episode": "Fixed. ".repeat(200)});
         events.push(json!({"event": "dispatch_ended", "entry": entry}));
+        for event in &mut events[first..] {
+            event["dispatch"] = dispatch.into();
+        }
     }
     events
 }

@@ -37,10 +37,13 @@ pub mod workspace;
 #[doc(hidden)]
 pub mod bundled;
 #[doc(hidden)]
+pub mod schema;
+#[doc(hidden)]
 pub mod script;
 #[doc(hidden)]
 pub mod yaml;
 
+mod blocking;
 mod context;
 mod disk;
 mod engine;

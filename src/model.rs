@@ -108,6 +108,7 @@ impl AddAssign for Usage {
 /// On whose behalf a model is called.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Speaker {
     /// The planning model.
     Orchestrator,
@@ -136,7 +137,7 @@ impl Speaker {
 pub struct Request<'a> {
     /// Who is calling.
     pub speaker: &'a Speaker,
-    /// How many replies this speaker has had in the session, not counting those of interrupted workers.
+    /// How many replies this speaker has had in the session, not counting those that a crash lost.
     pub turn: usize,
     /// The system prompt. All workers of a job share it byte for byte.
     pub system: &'a str,

@@ -6,6 +6,7 @@ use crate::thread::Spent;
 
 /// The result of checking one criterion once.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct CheckResult {
     /// The criterion's name.
     pub name: String,
@@ -54,6 +55,7 @@ impl Verdict {
 
 /// How a run ended.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Outcome {
     /// In a word.
     pub status: Status,

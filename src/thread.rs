@@ -9,7 +9,11 @@ use crate::text;
 
 /// One bounded action for one thread.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Dispatch {
+    /// Unique in the session, and counts from 1. It is 0 until its batch is accepted.
+    #[serde(default)]
+    pub id: u64,
     /// The thread's name.
     pub name: String,
     /// What the worker is to do.
@@ -36,6 +40,7 @@ pub struct Dispatch {
 
 /// What one dispatch left in its thread: an episode, or why there is none.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Entry {
     /// The thread's name.
     pub thread: String,
@@ -57,6 +62,7 @@ pub struct Entry {
 /// How a dispatch ended.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Ending {
     /// The worker handed off by its own choice.
     Finished,
@@ -66,7 +72,7 @@ pub enum Ending {
     Failed,
     /// A source did not finish, so no worker started.
     Skipped,
-    /// The run stopped under the worker. The dispatch starts afresh on resume.
+    /// The run stopped under the worker. It goes on at its last step when the session is resumed.
     Interrupted,
 }
 
@@ -86,6 +92,7 @@ impl Ending {
 /// What the runtime saw a worker do, whatever the worker says.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
+#[non_exhaustive]
 pub struct Evidence {
     /// The files that changed.
     pub files: Vec<FileChange>,
@@ -157,6 +164,7 @@ impl std::fmt::Display for FileChange {
 
 /// A file that changed while a worker was active.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct FileChange {
     /// Relative to the workspace.
     pub path: String,
@@ -192,6 +200,7 @@ impl Change {
 
 /// A command that a worker ran.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct CommandRun {
     /// The command line.
     pub command: String,
@@ -208,6 +217,7 @@ pub struct CommandRun {
 /// What model calls took.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
+#[non_exhaustive]
 pub struct Spent {
     /// The tokens.
     pub usage: Usage,

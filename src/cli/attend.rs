@@ -15,7 +15,7 @@ use super::keyboard::Keyboard;
 use super::lines::{self, Detail};
 use super::live::Live;
 use super::print::{self, BOLD, WARN, paint};
-use super::watch::Watching;
+use super::watching::Watching;
 
 const FRAME: Duration = Duration::from_millis(100);
 

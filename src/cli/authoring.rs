@@ -33,7 +33,7 @@ pub struct TestArgs {
 
 pub async fn tool(ToolArgs { source, name, arguments, options }: ToolArgs, places: &Places) -> Result<u8> {
     let runtime = options.or_environment().runtime(places)?;
-    let Trial { result, log } = runtime.call_tool(source.load(places)?, &name, &arguments).await?;
+    let Trial { result, log, .. } = runtime.call_tool(source.load(places)?, &name, &arguments).await?;
     log.iter().for_each(|line| print::err(paint(DIM, line)));
     match &result {
         Ok(text) => print::out(paint(PLAIN, text.strip_suffix('\n').unwrap_or(text))),
@@ -46,7 +46,7 @@ pub async fn test(TestArgs { path, no_sandbox }: TestArgs, places: &Places) -> R
     let runtime = places.builder().sandbox(!no_sandbox).build()?;
     let mut passed = 0;
     let mut failed = 0;
-    let report = |file: &std::path::Path, name: &str, Trial { result, log }| {
+    let report = |file: &std::path::Path, name: &str, Trial { result, log, .. }| {
         let file = paint(DIM, file.strip_prefix(&places.current).unwrap_or(file).display());
         let sign = if result.is_ok() { paint(GOOD, "✓") } else { paint(BAD, "✗") };
         print::out(format_args!("{sign} {file}: {}", paint(PLAIN, name)));

@@ -3,11 +3,11 @@
 use std::io::{IsTerminal, Write};
 
 use anyhow::Result;
-use nac::workspace::Undo;
+use nac::workspace::{FileDiff, Undo};
 
 use super::Which;
 use super::print::{self, BAD, BOLD, BUSY, GOOD, PLAIN, WARN, paint};
-use crate::frontend::{Counted, Places, count_lines};
+use crate::frontend::Places;
 
 #[derive(clap::Args)]
 pub struct DiffArgs {
@@ -35,10 +35,10 @@ pub struct UndoArgs {
 
 pub async fn diff(DiffArgs { stat, which }: DiffArgs, places: &Places) -> Result<u8> {
     let diff = places.runtime()?.diff(&which.find(places)?).await?;
-    if diff.is_empty() {
+    if diff.files.is_empty() {
         print::err("The job has changed nothing.");
     } else if stat {
-        for Counted { path, added, removed } in count_lines(&diff) {
+        for FileDiff { path, added, removed, .. } in &diff.files {
             let [added, removed] = [format!("+{added}"), format!("-{removed}")].map(|count| format!("{count:>6}"));
             print::out(format_args!("{} {}  {}", paint(GOOD, added), paint(BAD, removed), paint(PLAIN, path)));
         }
@@ -47,10 +47,10 @@ pub async fn diff(DiffArgs { stat, which }: DiffArgs, places: &Places) -> Result
             let styles = [("diff ", BOLD), ("--- ", BOLD), ("+++ ", BOLD), ("@@", BUSY), ("+", GOOD), ("-", BAD)];
             styles.into_iter().find(|(start, _)| line.starts_with(start)).map_or(PLAIN, |(_, style)| style)
         };
-        diff.lines().for_each(|line| print::out(paint(style(line), line)));
+        diff.to_string().lines().for_each(|line| print::out(paint(style(line), line)));
     } else {
         // Byte for byte, so that `git apply` takes it.
-        let _ = std::io::stdout().write_all(diff.as_bytes());
+        let _ = std::io::stdout().write_all(diff.to_string().as_bytes());
     }
     Ok(0)
 }

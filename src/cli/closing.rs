@@ -7,7 +7,7 @@ use nac::session::Summary;
 use nac::{Outcome, Status, text};
 
 use super::lines;
-use super::print::{BOLD, DIM, Look, PLAIN, WARN, paint};
+use super::print::{BOLD, DIM, PLAIN, WARN, paint};
 
 /// How many lines of a failing criterion's output are shown.
 const OUTPUT_LINES: usize = 12;
@@ -16,7 +16,7 @@ pub fn summary(outcome: &Outcome, session: &Summary) -> String {
     let mut lines = vec![String::new()];
     lines.extend(outcome.criteria.iter().map(criterion));
     lines.extend(outcome.notes.iter().map(|note| format!("{} {}", paint(WARN, "Note:"), paint(PLAIN, note))));
-    lines.push(verdict(outcome.status, outcome.reason.as_deref()));
+    lines.push(lines::verdict(outcome.status, outcome.reason.as_deref()));
     lines.push(paint(DIM, figures(session)));
     lines.extend(next_step(outcome.status, outcome.limit.as_deref(), session));
     lines.join("\n")
@@ -25,12 +25,6 @@ pub fn summary(outcome: &Outcome, session: &Summary) -> String {
 /// A criterion's result, with the end of its output unless it passed.
 pub fn criterion(result: &CheckResult) -> String {
     lines::explained(result, OUTPUT_LINES)
-}
-
-pub fn verdict(status: Status, reason: Option<&str>) -> String {
-    let words = status.as_str();
-    let words = paint(status.look().1.bold(), words[..1].to_uppercase() + &words[1..]);
-    format!("{} {words}{}", status.sign(), paint(PLAIN, reason.map(|reason| format!(": {reason}")).unwrap_or_default()))
 }
 
 /// What a session has taken.

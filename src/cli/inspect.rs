@@ -1,17 +1,17 @@
-//! `nac ls`, `status`, `log` and `episodes`. They only read, so they work on any session at any time.
+//! `nac ls`, `status` and `episodes`. They only read, so they work on any session at any time.
 
-use anyhow::{Result, bail};
-use futures::StreamExt;
+use anyhow::Result;
+
 use nac::outcome::{Status, Verdict};
-use nac::session::{self, Record, Summary};
+use nac::session::{self, Summary};
 use nac::text::{self, preview};
 use nac::tools::{Kept, Processes};
 use serde_json::json;
 
-use super::lines::{self, Detail};
+use super::lines;
 use super::print::{self, BOLD, DIM, Look, PLAIN, WARN, indent, paint};
 use super::{Which, closing};
-use crate::frontend::Places;
+use crate::frontend::{Places, Whose};
 
 #[derive(clap::Args)]
 pub struct LsArgs {
@@ -28,18 +28,6 @@ pub struct StatusArgs {
     #[command(flatten)]
     which: Which,
     /// Print JSON
-    #[arg(long)]
-    json: bool,
-}
-
-#[derive(clap::Args)]
-pub struct LogArgs {
-    #[command(flatten)]
-    which: Which,
-    /// Go on until the run ends
-    #[arg(long, short)]
-    follow: bool,
-    /// Print the events as JSON Lines
     #[arg(long)]
     json: bool,
 }
@@ -108,7 +96,7 @@ pub fn status(StatusArgs { which, json }: StatusArgs, places: &Places) -> Result
         return Ok(0);
     }
     let Summary { title, status, reason, settings, .. } = &summary;
-    let mut lines = vec![paint(BOLD, title), closing::verdict(*status, reason.as_deref())];
+    let mut lines = vec![paint(BOLD, title), lines::verdict(*status, reason.as_deref())];
     if *status == Status::Running {
         let workers = text::list(&Vec::from_iter(&summary.workers), 10);
         let active = if workers.is_empty() { "the orchestrator" } else { &workers };
@@ -144,34 +132,12 @@ fn kept_process(kept: &Kept) -> String {
     format!("  {what}\n    {}", paint(DIM, kept.log().display()))
 }
 
-pub async fn log(LogArgs { which, follow, json }: LogArgs, places: &Places) -> Result<u8> {
-    let session = which.find(places)?;
-    let show = |record: Record| {
-        if json {
-            print::json(&record);
-        } else if let Some(line) = lines::line(&record, Detail::All) {
-            print::out(format_args!("{} {line}", paint(DIM, &text::moment(record.at)[11..])));
-        }
-    };
-    let mut reader = session.reader()?;
-    reader.read(show)?;
-    let mut records = std::pin::pin!(session.follow(reader).take_until(print::unread()));
-    while follow && let Some(record) = records.next().await {
-        show(record?);
-    }
-    Ok(0)
-}
-
 pub fn episodes(EpisodesArgs { thread, which, json }: EpisodesArgs, places: &Places) -> Result<u8> {
     let (view, _) = which.find(places)?.view()?;
     let threads = view.threads();
-    let entries: Vec<_> = match thread {
-        None => threads.into_values().flatten().collect(),
-        Some(name) => match threads.get(name.as_str()) {
-            Some(entries) => entries.clone(),
-            None => bail!("there is no thread `{name}`; {}", text::suggest(&name, threads.keys().copied())),
-        },
-    };
+    let whose = Whose { thread, auditor: None };
+    whose.check(&view)?;
+    let entries: Vec<_> = threads.into_values().flatten().filter(|entry| whose.covers_thread(&entry.thread)).collect();
     if json {
         print::json(&entries);
         return Ok(0);

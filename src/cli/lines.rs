@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use nac::outcome::{CheckResult, Verdict};
+use nac::outcome::{CheckResult, Status, Verdict};
 use nac::session::{Chat, Event, Progress, Record, Voice};
 use nac::text::{self, preview};
 use nac::thread::{Ending, Entry};
@@ -23,7 +23,7 @@ pub enum Detail {
 /// What to print for `record`, if anything.
 pub fn line(record: &Record, detail: Detail) -> Option<String> {
     let (needed, line) = match &record.event {
-        Event::RunStarted { settings } => {
+        Event::RunStarted { settings, .. } => {
             let mut models: Vec<_> = settings.models.values().collect();
             models.sort();
             models.dedup();
@@ -37,35 +37,41 @@ pub fn line(record: &Record, detail: Detail) -> Option<String> {
                 format!("{} {}", paint(BOLD, format_args!("Batch {batch}:")), paint(PLAIN, text::list(&names, 8))),
             )
         }
-        Event::DispatchStarted { thread } => {
-            (Detail::Steps, format!("  {} {}", Progress::Running.sign(), paint(PLAIN, thread)))
+        Event::DispatchStarted { thread, replies, .. } => {
+            let resumed = if *replies > 0 { format!(" goes on after turn {replies}") } else { String::new() };
+            (Detail::Steps, format!("  {} {}{}", Progress::Running.sign(), paint(PLAIN, thread), paint(DIM, resumed)))
         }
-        Event::Waiting { thread, reason: Some(reason) } => {
+        Event::CallEnded { error: Some(error), .. } => {
+            (Detail::All, paint(WARN, format_args!("    A model call failed: {}", preview(error, 300))))
+        }
+        Event::Paused { millis, .. } => {
+            let time = text::duration(Duration::from_millis(*millis));
+            (Detail::Steps, paint(DIM, format_args!("nac could not run for {time}, which counts against no limit.")))
+        }
+        Event::Waiting { thread, reason: Some(reason), .. } => {
             let who = thread.as_deref().unwrap_or("the run");
             (
                 Detail::Steps,
                 format!("  {} {}", Progress::Waiting.sign(), paint(PLAIN, format_args!("{who} waits {reason}"))),
             )
         }
-        Event::ToolStarted { speaker, tool, args } => {
+        Event::ToolStarted { speaker, tool, args, .. } => {
             (Detail::All, paint(DIM, format_args!("    {}: {tool} {args}", speaker.thread().unwrap_or("auditor"))))
         }
         Event::ToolEnded { speaker, failed: true, text, .. } => {
             (Detail::All, paint(WARN, format_args!("    {}: {text}", speaker.thread().unwrap_or("auditor"))))
         }
-        Event::DispatchEnded { entry } => (Detail::Lasting, format!("  {}", ended(entry))),
+        Event::DispatchEnded { entry, .. } => (Detail::Lasting, format!("  {}", ended(entry))),
         Event::Checked { baseline: true, result, .. } => {
             (Detail::Lasting, format!("{} {}", paint(DIM, "Before:"), criterion(result)))
         }
         Event::Checked { result, .. } => {
             (Detail::Lasting, format!("{} {}", paint(DIM, "Check:"), explained(result, 3)))
         }
-        Event::Planned { text } => {
+        Event::Planned { text, .. } => {
             (Detail::Lasting, format!("{}\n{}", paint(BOLD, "Plan:"), paint(PLAIN, indent(text, "  "))))
         }
-        Event::RunEnded { outcome } => {
-            (Detail::All, super::closing::verdict(outcome.status, outcome.reason.as_deref()))
-        }
+        Event::RunEnded { outcome, .. } => (Detail::All, verdict(outcome.status, outcome.reason.as_deref())),
         Event::Said { .. } | Event::JobLoaded { .. } if detail < Detail::All => return None,
         _ => (Detail::Lasting, said(&Chat::of(record)?)),
     };
@@ -80,6 +86,13 @@ fn said(Chat { voice, thread, text, .. }: &Chat) -> String {
         (Voice::Runtime, thread) => format!("{}:", thread.as_deref().unwrap_or("nac")),
     };
     format!("{} {}", paint(BOLD, who), paint(PLAIN, indent(text, "  ").trim_start()))
+}
+
+/// How a run ended.
+pub fn verdict(status: Status, reason: Option<&str>) -> String {
+    let words = status.as_str();
+    let words = paint(status.look().1.bold(), words[..1].to_uppercase() + &words[1..]);
+    format!("{} {words}{}", status.sign(), paint(PLAIN, reason.map(|reason| format!(": {reason}")).unwrap_or_default()))
 }
 
 /// How a dispatch ended, in one line.

@@ -11,6 +11,7 @@ mod junit;
 mod keyboard;
 mod lines;
 mod live;
+mod log;
 mod manage;
 mod mcp;
 mod models;
@@ -21,6 +22,7 @@ mod start;
 mod template;
 mod validate;
 mod watch;
+mod watching;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -79,7 +81,7 @@ enum Command {
     /// Show where a session stands
     Status(inspect::StatusArgs),
     /// Show what happened in a session
-    Log(inspect::LogArgs),
+    Log(log::LogArgs),
     /// Show the episodes of all threads, or of one
     Episodes(inspect::EpisodesArgs),
     /// Show what the job has changed
@@ -158,7 +160,7 @@ async fn run(cli: Cli) -> Result<u8> {
         Command::Rm(args) => manage::rm(args, places).await,
         Command::Ls(args) => inspect::ls(args, places),
         Command::Status(args) => inspect::status(args, places),
-        Command::Log(args) => inspect::log(args, places).await,
+        Command::Log(args) => log::log(args, places).await,
         Command::Episodes(args) => inspect::episodes(args, places),
         Command::Mcp(args) => mcp::mcp(args, places).await,
         Command::Report(args) => report::report(args, places).await,

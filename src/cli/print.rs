@@ -114,7 +114,7 @@ impl Look for Progress {
             Self::Ended(Ending::Failed) => ("✗", BAD),
             Self::Ended(Ending::Unfinished) => ("◐", WARN),
             Self::Ended(Ending::Skipped) => ("–", WARN),
-            Self::Ended(Ending::Interrupted) => ("■", WARN),
+            Self::Ended(_) => ("■", WARN),
         }
     }
 }

@@ -26,7 +26,7 @@ pub async fn report(ReportArgs { which, markdown, output }: ReportArgs, places: 
     let session = which.find(places)?;
     let ending = output.as_ref().and_then(|file| file.extension());
     let markdown = markdown || ending.is_some_and(|ending| ending.eq_ignore_ascii_case("md"));
-    let report = Report::of(&session).await?;
+    let report = Report::of(&places.runtime()?, &session).await?;
     let text = if markdown { report.markdown() } else { report.html() };
     let unreadable = !markdown && std::io::stdout().is_terminal();
     match output.or(unreadable.then(|| format!("nac-{}.html", session.id()).into())) {

@@ -9,7 +9,7 @@ use nac::problem::Problem;
 use nac::{Job, Outcome, Run, Watched};
 
 use super::attend::{attend, signals};
-use super::{Which, closing, junit, print, template, watch};
+use super::{Which, closing, junit, lines, print, template, watch};
 use crate::frontend::{Options, Order, Places, Task};
 
 /// Which job a command is about.
@@ -164,7 +164,7 @@ pub async fn verify(VerifyArgs { source, options, on, json, junit }: VerifyArgs,
         print::json(&outcome);
     } else {
         outcome.criteria.iter().for_each(|result| print::out(closing::criterion(result)));
-        print::out(closing::verdict(outcome.status, outcome.reason.as_deref()));
+        print::out(lines::verdict(outcome.status, outcome.reason.as_deref()));
     }
     Ok(outcome.status.exit_code())
 }

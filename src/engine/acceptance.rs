@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 use futures::{StreamExt, TryStreamExt};
 
 use super::auditor::Audit;
-use super::desk::Seat;
-use super::{Engine, Halt, Setup};
+use super::environment::Environment;
+use super::{Engine, Halt, Setup, findings};
 use crate::executor::{Command, Output};
 use crate::job::{Criterion, Test};
 use crate::outcome::{CheckResult, Verdict};
@@ -34,12 +34,12 @@ pub(super) async fn check(engine: &Arc<Engine>, round: Round<'_>) -> Result<Vec<
     let setup = engine.setup();
     let mut stuck = engine.restore().await?.stuck;
     let answer = if let Round::Final(answer) = round { Some(answer) } else { None };
-    let seat = Seat::new(engine, None, &setup.launcher);
+    let environment = Environment::of_run(engine, &setup.launcher);
     let mut results = vec![];
     for Criterion { name, test } in &setup.job.acceptance {
         let found = match (test, answer) {
             (Test::Command { baseline: false, .. } | Test::Check(_), None) | (Test::Prose(_), _) => continue,
-            _ => decide(test, answer.unwrap_or_default(), &setup, &seat.host),
+            _ => decide(test, answer.unwrap_or_default(), &setup, &environment.host),
         };
         results.push(engine.checking(name, round == Round::Baseline, None, async { Ok(found.await) }).await?);
         // A criterion runs the workers' code, which must not get at what the next one relies on.
@@ -47,7 +47,7 @@ pub(super) async fn check(engine: &Arc<Engine>, round: Round<'_>) -> Result<Vec<
         let tampered = restored.put_back.into_iter().filter(|_| answer.is_some() && !restored.only_by_products);
         stuck.extend(tampered.map(|note| format!("While `{name}` was checked: {note}")).chain(restored.stuck));
     }
-    seat.host.executor().close().await;
+    environment.host.executor().close().await;
     let Some(answer) = answer else { return Ok(results) };
     if !stuck.is_empty() {
         stuck.dedup();
@@ -127,15 +127,7 @@ async fn decide(test: &Test, answer: &str, setup: &Setup, host: &Host) -> (Verdi
             None => Err(format!("no check `{name}` is registered")),
         },
     };
-    verdict(found)
-}
-
-/// An error means that nothing is known, which is not the same as a failure.
-pub(super) fn verdict(found: Result<Finding, String>) -> (Verdict, String) {
-    match found {
-        Ok(Finding { pass, message }) => (if pass { Verdict::Passed } else { Verdict::Failed }, message),
-        Err(error) => (Verdict::CouldNotRun, error),
-    }
+    findings::verdict(found)
 }
 
 fn read_output(output: &Output, expect: Option<&str>, timeout: Duration) -> Result<Finding, String> {
@@ -157,18 +149,4 @@ fn read_output(output: &Output, expect: Option<&str>, timeout: Duration) -> Resu
 fn matches(pattern: &str, printed: &str) -> Result<bool, String> {
     let regex = regex::RegexBuilder::new(pattern).multi_line(true).crlf(true).build();
     Ok(regex.map_err(|error| error.to_string())?.is_match(printed))
-}
-
-/// `results` under `heading` for a model, in about `room` bytes; nothing if there are none.
-pub(super) fn describe(heading: &str, results: &[CheckResult], room: usize) -> String {
-    let output = |result: &CheckResult| match result.verdict {
-        Verdict::Passed => text::shorten(&result.output, 300).into_owned(),
-        _ => result.output.clone(),
-    };
-    let mut outputs: Vec<_> = results.iter().map(output).collect();
-    text::share(outputs.iter_mut().collect(), room, "");
-    let shown = results.iter().zip(outputs).map(|(CheckResult { name, verdict, .. }, output)| {
-        format!("\n<criterion name={name:?} result=\"{}\">\n{}\n</criterion>", verdict.as_str(), output.trim_end())
-    });
-    if results.is_empty() { String::new() } else { heading.to_owned() + &shown.collect::<String>() }
 }

@@ -3,8 +3,8 @@
 use async_trait::async_trait;
 
 use super::Halt;
-use super::circle::Circles;
 use super::conversation::Conversation;
+use super::repetition::RepetitionDetector;
 use crate::message::{Message, ToolCall, ToolResult};
 use crate::model::{Response, Stop};
 
@@ -36,26 +36,27 @@ pub(super) trait Agent: Send {
 /// What came of a reply's calls.
 pub(super) struct Acted<Output> {
     pub results: Vec<ToolResult>,
-    /// Whether the agent was waiting on something that still runs.
-    pub waited: bool,
+    /// Equal if the calls came to the same as before. `None` if the agent was waiting on something that still runs.
+    pub digest: Option<u64>,
     /// Set if one of the calls ends the agent's work.
     pub output: Option<Output>,
 }
 
 /// Runs `agent` to its end. It begins with any reply that is still unanswered, which is all that resuming takes.
 pub(super) async fn run<A: Agent>(agent: &mut A) -> Result<A::Output, Halt> {
-    let mut circles = Circles::default();
+    let mut repetition = RepetitionDetector::default();
     let mut wasted = 0;
     loop {
         let output = match agent.conversation().unanswered() {
             None => None,
             Some((answer, calls)) if calls.is_empty() => agent.conclude(answer).await?,
             Some((_, calls)) => {
-                let Acted { results, waited, output } = agent.act(&calls).await?;
-                let warning = if waited { Ok(None) } else { circles.observe(&calls, &results) };
+                let Acted { results, digest, output } = agent.act(&calls).await?;
                 agent.say(Message::Tools { results });
-                if output.is_none() {
-                    warning?.into_iter().for_each(|warning| agent.say(Message::user(warning)));
+                if let (Some(digest), None) = (digest, &output)
+                    && let Some(warning) = repetition.observe(&calls, digest)?
+                {
+                    agent.say(Message::user(warning));
                 }
                 output
             }

@@ -9,16 +9,20 @@ use serde_json::json;
 use sha2::{Digest, Sha256};
 
 use super::agent::{self, Acted, Agent};
+use super::answers::Answers;
 use super::conversation::Conversation;
-use super::desk::Seat;
+use super::environment::Environment;
+use super::monitor::Subject;
 use super::signature::{self, Signature};
-use super::toolbox::Answers;
-use super::worker::{BRIMMING, FULL};
-use super::{Engine, Halt, Setup, Toolbox, acceptance};
+use super::stored::{self, StoredAgent};
+use super::worker::FULL;
+use super::{Engine, Halt, Setup, Toolbox, findings, repetition};
 use crate::message::{Message, ToolCall, ToolSpec};
 use crate::model::Speaker;
 use crate::outcome::{CheckResult, Verdict};
 use crate::plugin::{Finding, Role};
+use crate::session::transcript::BegunCalls;
+use crate::session::{AgentId, Event};
 use crate::{text, workspace};
 
 const VERDICT: &str = "verdict";
@@ -46,7 +50,7 @@ impl<'a> Audit<'a> {
         let checkpoints = engine.workspace.version().await?;
         let moment = (checkpoints, engine.owner.state().messages.len());
         let diff = workspace::diff(&engine.owner.session.checkpoints()).await?;
-        Ok(Self { engine, setup, answer, checks, diff: engine.secrets.redact(&diff).into(), moment })
+        Ok(Self { engine, setup, answer, checks, diff: engine.secrets.redact(&diff.to_string()).into(), moment })
     }
 
     /// Equal for audits of the same statement about the same work.
@@ -60,63 +64,105 @@ impl<'a> Audit<'a> {
         if let Some(earlier) = self.engine.owner.state().audits.get(&basis) {
             return Ok((earlier.verdict, earlier.output.clone()));
         }
-        let seat = Seat::new(self.engine, None, &self.setup.launcher.read_only());
-        let time = self.setup.job.limits.worker_time;
+        let (audit, has_begun) = self.identify(name, &basis);
+        let agent = AgentId::Audit(audit);
+        let stored = StoredAgent::open(self.engine, agent, has_begun, &*self.setup.models.auditor).await?;
+        self.engine.owner.record(Event::AuditStarted { audit, name: name.into(), basis, replies: stored.replies() });
+        let subject = Subject { resumed_after: stored.resumed_after(), ..Subject::default() };
+        let environment = Environment::new(self.engine, subject, &self.setup.launcher.read_only());
         let found = tokio::select! {
-            found = self.run(&seat, name, statement) => found,
-            halt = seat.desk.clock.runs_out(time) => Err(halt),
+            found = self.run(&environment, name, statement, stored) => found,
+            halt = environment.monitor.clock.runs_out(self.setup.job.limits.worker_time) => Err(halt),
         };
-        match found {
-            Err(halt) if halt.ends_run() => Err(halt),
-            found => Ok(acceptance::verdict(found.map_err(|halt| format!("The auditor gave no verdict: {halt}")))),
+        let found = match found {
+            Err(halt) if halt.ends_run() => return Err(halt),
+            found => found.map_err(|halt| format!("The auditor gave no verdict: {halt}")),
+        };
+        stored::close(self.engine, agent);
+        Ok(findings::verdict(found))
+    }
+
+    /// The id of this audit, and whether an earlier run began it.
+    fn identify(&self, name: &str, basis: &str) -> (u64, bool) {
+        match self.engine.owner.state().open_audits.get(name) {
+            Some((audit, open_basis)) if open_basis == basis => (*audit, true),
+            _ => (self.engine.next_audit(), false),
         }
     }
 
-    async fn run(&self, seat: &Seat, name: &str, criterion: &str) -> Result<Finding, Halt> {
+    async fn run(
+        &self,
+        environment: &Environment,
+        name: &str,
+        criterion: &str,
+        stored: StoredAgent,
+    ) -> Result<Finding, Halt> {
         let messages = self.engine.owner.state().messages.clone();
-        let system = self.setup.prompt(Role::Auditor, &messages, &seat.host).await?;
+        let system = match &stored.interrupted {
+            Some(interrupted) => interrupted.system.clone(),
+            None => self.setup.prompt(Role::Auditor, &messages, &environment.host).await?,
+        };
         let toolbox = self.setup.toolbox.clone().only_reading();
         let properties = json!({"pass": {"type": "boolean"}, "evidence": {"type": "string"}});
         let schema = json!({"type": "object", "properties": properties, "required": ["pass", "evidence"]});
         let verdict = Signature::new(ToolSpec::new(VERDICT, "Give your verdict, which ends the audit.", schema));
         let speaker = Speaker::Auditor(name.into());
-        let mut conversation =
-            Conversation::new(&seat.desk, &self.setup.cast.auditor, speaker, &system, toolbox.specs());
+        let model = &self.setup.models.auditor;
+        let mut conversation = Conversation::new(&environment.monitor, model, speaker, &system, toolbox.specs());
         conversation.offer(verdict.spec.clone());
 
-        let part = conversation.room(0.5) / 4;
-        let values = context! {
-            answer => &*text::shorten(self.answer, part), checks => acceptance::describe("", self.checks, part).trim(),
-            diff => &*text::shorten(&self.diff, (2 * part).min(LONGEST_DIFF)), criterion,
-        };
-        conversation.push(Message::user(self.setup.prompts.render("audit.md", values)?));
-        let turns = self.setup.job.limits.worker_turns;
-        agent::run(&mut Auditor { seat, toolbox, verdict, conversation, turns, urged: false }).await
+        let mut begun_calls = None;
+        if let Some(interrupted) = stored.interrupted {
+            begun_calls = conversation.resume(stored.transcript, interrupted);
+            // It may have been asked for its verdict, and stopped before it could give one.
+            conversation.progress.stopping = None;
+        } else {
+            conversation.store_in(stored.transcript);
+            let request = self.request(criterion, conversation.room(0.5))?;
+            conversation.push(Message::user(request));
+        }
+        let most_turns = self.setup.job.limits.worker_turns;
+        agent::run(&mut Auditor { environment, toolbox, verdict, conversation, begun_calls, most_turns }).await
+    }
+
+    /// An auditor's first message, in about `room` bytes.
+    fn request(&self, criterion: &str, room: usize) -> Result<String, Halt> {
+        let quarter = room / 4;
+        let answer = text::shorten(self.answer, quarter);
+        let checks = findings::describe("", self.checks, quarter);
+        let diff = text::shorten(&self.diff, (2 * quarter).min(LONGEST_DIFF));
+        let values = context! { answer => &*answer, checks => checks.trim(), diff => &*diff, criterion };
+        Ok(self.setup.prompts.render("audit.md", values)?)
     }
 }
 
 struct Auditor<'a> {
-    seat: &'a Seat,
+    environment: &'a Environment,
     toolbox: Toolbox,
     verdict: Signature,
     conversation: Conversation,
-    /// How many are left.
-    turns: u32,
-    urged: bool,
+    begun_calls: Option<BegunCalls>,
+    most_turns: u32,
 }
 
 #[derive(Deserialize)]
-struct Given {
+struct VerdictArguments {
     pass: bool,
     evidence: String,
 }
 
 impl Auditor<'_> {
+    fn finding(&self, call: &ToolCall) -> Result<Finding, String> {
+        let VerdictArguments { pass, evidence } = self.verdict.parse(&call.arguments)?;
+        Ok(Finding { pass, message: evidence })
+    }
+
     /// Asks for the verdict, once.
     fn urge(&mut self, or_else: Halt) -> Result<(), Halt> {
-        if std::mem::replace(&mut self.urged, true) {
+        if self.conversation.progress.stopping.is_some() {
             return Err(or_else);
         }
+        self.conversation.progress.stopping = Some(or_else.to_string());
         self.say(Message::user("Call `verdict` now, from what you have seen."));
         Ok(())
     }
@@ -131,38 +177,36 @@ impl Agent for Auditor<'_> {
     }
 
     async fn prepare(&mut self) -> Result<(), Halt> {
-        self.turns = self.turns.saturating_sub(1);
-        if self.conversation.has_begun() && (self.turns == 0 || self.conversation.room(FULL) == 0) {
+        self.conversation.progress.turns += 1;
+        let is_at_limit = self.conversation.progress.turns >= self.most_turns || self.conversation.room(FULL) == 0;
+        if self.conversation.has_begun() && is_at_limit {
             self.urge(Halt::Stuck("it ran out of turns or of room".into()))?;
         }
         Ok(())
     }
 
     async fn act(&mut self, calls: &[ToolCall]) -> Result<Acted<Finding>, Halt> {
-        let mut answers = Answers::default();
-        let mut output = None;
-        let groups: Vec<_> = calls.chunk_by(|a, b| a.name != VERDICT && b.name != VERDICT).collect();
-        for group in groups {
-            match group {
-                [call] if call.name == VERDICT => {
-                    let given = self.verdict.parse(&call.arguments).map(|Given { pass, evidence }| {
-                        // Of two verdicts in one reply, a failure stands.
-                        if output.as_ref().is_none_or(|first: &Finding| first.pass) {
-                            output = Some(Finding { pass, message: evidence });
-                        }
-                        "Noted.".into()
-                    });
-                    answers.results.push(signature::result(call, given));
-                }
-                calls => self.toolbox.run(calls, &self.conversation.speaker, self.seat, &mut answers).await,
+        let mut answers = Answers::new(calls, self.begun_calls.take(), &self.conversation, self.environment);
+        while let [call, ..] = answers.unanswered() {
+            if call.name == VERDICT {
+                let noted = self.finding(call).map(|_| "Noted.".into());
+                answers.add(signature::result(call, noted));
+            } else {
+                let count = answers.unanswered().iter().take_while(|call| call.name != VERDICT).count();
+                answers.run(count, &self.toolbox).await;
             }
         }
-        answers.fit(self.conversation.room(BRIMMING));
-        Ok(Acted { results: answers.results, waited: false, output })
+        let results = answers.finish();
+        let digest = repetition::digest(results.iter().map(|result| &result.text));
+        let verdicts = calls.iter().filter(|call| call.name == VERDICT).filter_map(|call| self.finding(call).ok());
+        // Of two verdicts in one reply, a failure stands.
+        let output = verdicts.reduce(|first, second| if first.pass { second } else { first });
+        Ok(Acted { results, digest: Some(digest), output })
     }
 
     async fn conclude(&mut self, answer: String) -> Result<Option<Finding>, Halt> {
-        self.urge(Halt::Stuck(format!("it only said: {}", text::preview(&answer, 300)))).map(|()| None)
+        self.urge(Halt::Stuck(format!("it only said: {}", text::preview(&answer, 300))))?;
+        Ok(None)
     }
 
     async fn recover(&mut self, halt: Halt) -> Result<(), Halt> {

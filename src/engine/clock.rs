@@ -1,38 +1,42 @@
-//! Time that counts against a limit. It stands still while its owner waits on a queue, a provider or the budget.
+//! Time that counts against a limit. It stands still while its owner waits on a queue, a provider or the budget, and
+//! while the process cannot run.
 
 use std::time::Duration;
 
 use tokio::sync::watch;
-use tokio::time::Instant;
 
 use super::Halt;
+use crate::session::AwakeClock;
 use crate::text;
 
-pub(super) struct Clock(watch::Sender<Reading>);
+pub(super) struct Clock {
+    awake: AwakeClock,
+    reading: watch::Sender<Reading>,
+}
 
 #[derive(Clone, Copy)]
 struct Reading {
     counted: Duration,
-    running_since: Option<Instant>,
-}
-
-impl Reading {
-    fn elapsed(self) -> Duration {
-        self.counted + self.running_since.map_or(Duration::ZERO, |since| since.elapsed())
-    }
+    /// What the awake clock showed when this one was last started, unless it stands still.
+    running_since: Option<Duration>,
 }
 
 impl Clock {
-    pub fn starting_at(counted: Duration) -> Self {
-        Self(watch::Sender::new(Reading { counted, running_since: Some(Instant::now()) }))
+    /// A running clock that has `counted` so much already.
+    pub fn new(awake: &AwakeClock, counted: Duration) -> Self {
+        let reading = Reading { counted, running_since: Some(awake.now()) };
+        Self { awake: awake.clone(), reading: watch::Sender::new(reading) }
     }
 
     pub fn elapsed(&self) -> Duration {
-        self.0.borrow().elapsed()
+        self.elapsed_at(*self.reading.borrow())
     }
 
     pub fn set_running(&self, running: bool) {
-        self.0.send_modify(|now| *now = Reading { counted: now.elapsed(), running_since: running.then(Instant::now) });
+        self.reading.send_modify(|reading| {
+            reading.counted = self.elapsed_at(*reading);
+            reading.running_since = running.then(|| self.awake.now());
+        });
     }
 
     /// Waits until `limit` has been counted, and says that the agent timed out.
@@ -43,15 +47,23 @@ impl Clock {
 
     /// Waits until `limit` has been counted.
     pub async fn reaches(&self, limit: Duration) {
-        let mut readings = self.0.subscribe();
+        let mut readings = self.reading.subscribe();
         loop {
             let reading = *readings.borrow_and_update();
-            let Some(left) = limit.checked_sub(reading.elapsed()) else { return };
+            let left = limit.saturating_sub(self.elapsed_at(reading));
+            if left.is_zero() {
+                return;
+            }
+            // The sleep may span a pause, so the clock is read again after it.
             tokio::select! {
-                () = tokio::time::sleep(left), if reading.running_since.is_some() => return,
+                () = tokio::time::sleep(left), if reading.running_since.is_some() => {}
                 _ = readings.changed() => {}
             }
         }
+    }
+
+    fn elapsed_at(&self, reading: Reading) -> Duration {
+        reading.counted + reading.running_since.map_or(Duration::ZERO, |since| self.awake.now() - since)
     }
 }
 

@@ -7,7 +7,7 @@ use minijinja::context;
 use minijinja::value::Serde;
 
 use super::conversation::{BYTES_PER_TOKEN, Conversation};
-use super::desk::Seat;
+use super::environment::Environment;
 use super::{Halt, planning};
 use crate::message::{Message, ToolSpec};
 use crate::model::Speaker;
@@ -27,12 +27,16 @@ pub(super) enum Since<'a> {
 }
 
 /// A new context, in which each part is cut to its share of the window.
-pub(super) async fn open(seat: &Seat, tools: Vec<ToolSpec>, since: Since<'_>) -> Result<Conversation, Halt> {
-    let engine = &seat.desk.engine;
+pub(super) async fn open(
+    environment: &Environment,
+    tools: Vec<ToolSpec>,
+    since: Since<'_>,
+) -> Result<Conversation, Halt> {
+    let engine = &environment.monitor.engine;
     let setup = engine.setup();
-    let system = setup.prompt(Role::Orchestrator, &[], &seat.host).await?;
-    let model = &setup.cast.orchestrator;
-    let mut conversation = Conversation::new(&seat.desk, model, Speaker::Orchestrator, &system, tools);
+    let system = setup.prompt(Role::Orchestrator, &[], &environment.host).await?;
+    let model = &setup.models.orchestrator;
+    let mut conversation = Conversation::new(&environment.monitor, model, Speaker::Orchestrator, &system, tools);
     let part = part(&conversation);
     let fit = |text: &str, parts: usize| text::shorten(text, parts * part).into_owned();
     let (baseline, recap) = match since {
@@ -59,12 +63,16 @@ pub(super) async fn open(seat: &Seat, tools: Vec<ToolSpec>, since: Since<'_>) ->
 }
 
 /// Replaces `old` with a new context, in which its last exchange stands whole and the rest as a summary.
-pub(super) async fn compact(seat: &Seat, tools: Vec<ToolSpec>, old: &mut Conversation) -> Result<Conversation, Halt> {
-    let engine = &seat.desk.engine;
+pub(super) async fn compact(
+    environment: &Environment,
+    tools: Vec<ToolSpec>,
+    old: &mut Conversation,
+) -> Result<Conversation, Halt> {
+    let engine = &environment.monitor.engine;
     if !engine.owner.state().has_replied {
         // Even the opening is too long. The window is known better now, so each part of it will be smaller.
         let recap = engine.owner.state().recap.clone();
-        return open(seat, tools, recap.map_or(Since::Baseline(""), Since::Compaction)).await;
+        return open(environment, tools, recap.map_or(Since::Baseline(""), Since::Compaction)).await;
     }
     let mut latest: Vec<String> = old.retract().into_iter().flat_map(texts).collect();
     let part = part(old);
@@ -80,7 +88,7 @@ pub(super) async fn compact(seat: &Seat, tools: Vec<ToolSpec>, old: &mut Convers
     };
     let summary = if summary.trim().is_empty() { LOST } else { summary.trim() }.into();
     let latest = format!("Go on with the job. This came since:\n\n{}", latest.join("\n\n"));
-    open(seat, tools, Since::Compaction(Recap { summary, latest })).await
+    open(environment, tools, Since::Compaction(Recap { summary, latest })).await
 }
 
 fn part(conversation: &Conversation) -> usize {

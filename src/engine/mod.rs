@@ -5,27 +5,31 @@
 
 mod acceptance;
 mod agent;
+mod answers;
 mod auditor;
 mod batch;
 mod budget;
-mod circle;
 mod clock;
 mod compaction;
 mod conversation;
-mod desk;
+mod environment;
+mod findings;
 mod halt;
+mod monitor;
 mod orchestrator;
 mod planning;
 mod recall;
+mod repetition;
 mod retry;
 mod run;
 mod scheduler;
 mod setup;
 mod signature;
+mod stored;
 mod toolbox;
 mod worker;
 
-use std::sync::atomic::AtomicU64;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -33,7 +37,7 @@ use budget::Budget;
 use clock::Clock;
 pub(crate) use halt::Halt;
 use retry::Pacing;
-pub(crate) use setup::{Cast, Setup};
+pub(crate) use setup::{RoleModels, Setup};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
@@ -45,13 +49,16 @@ use crate::workspace::Workspace;
 
 /// What all parts of one run share.
 pub(crate) struct Engine {
-    pub owner: Owner,
+    pub owner: Arc<Owner>,
     pub workspace: Workspace,
     setup: watch::Sender<Arc<Setup>>,
     secrets: Secrets,
     budget: Budget,
     pacing: Pacing,
-    calls: AtomicU64,
+    /// The ids of the latest audit, model call and tool call.
+    last_audit: AtomicU64,
+    last_call: AtomicU64,
+    last_tool_call: AtomicU64,
     /// The session's active time.
     clock: Clock,
     /// Workers and executors, which a run outlasts.
@@ -61,20 +68,21 @@ pub(crate) struct Engine {
 }
 
 impl Engine {
-    pub fn new(owner: Owner, workspace: Workspace, setup: Setup, secrets: Secrets) -> Arc<Self> {
-        let (used, active, calls) = {
-            let state = owner.state();
-            (Amount::from(state.summary.spent) + state.summary.unsettled, state.summary.active, state.calls)
-        };
+    pub fn new(owner: Arc<Owner>, workspace: Workspace, setup: Setup, secrets: Secrets) -> Arc<Self> {
+        let summary = owner.state().summary.clone();
+        let last_ids = owner.state().last_ids;
+        let used = Amount::from(summary.spent) + summary.unsettled;
         Arc::new(Self {
+            clock: Clock::new(&owner.clock, Duration::from_millis(summary.active)),
             owner,
             workspace,
             budget: Budget::new(setup.allowance(), used),
             setup: watch::Sender::new(Arc::new(setup)),
             secrets,
             pacing: Pacing::default(),
-            calls: calls.into(),
-            clock: Clock::starting_at(Duration::from_millis(active)),
+            last_audit: last_ids.audit.into(),
+            last_call: last_ids.call.into(),
+            last_tool_call: last_ids.tool_call.into(),
             tasks: TaskTracker::new(),
             stopped: CancellationToken::new(),
             stopped_by: OnceLock::new(),
@@ -104,8 +112,20 @@ impl Engine {
     }
 
     /// Adds a line to the session's log.
-    pub fn log(&self, thread: Option<&str>, text: impl Into<String>) {
-        self.owner.record(Event::Logged { thread: thread.map(str::to_owned), text: text.into() });
+    pub fn log(&self, text: impl Into<String>) {
+        self.owner.record(Event::Logged { thread: None, text: text.into() });
+    }
+
+    fn next_audit(&self) -> u64 {
+        self.last_audit.fetch_add(1, Ordering::Relaxed) + 1
+    }
+
+    fn next_call(&self) -> u64 {
+        self.last_call.fetch_add(1, Ordering::Relaxed) + 1
+    }
+
+    fn next_tool_call(&self) -> u64 {
+        self.last_tool_call.fetch_add(1, Ordering::Relaxed) + 1
     }
 
     async fn stopped(&self) -> Halt {

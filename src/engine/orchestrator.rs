@@ -2,6 +2,7 @@
 //!
 //! Its history is kept in the journal, so a resumed run goes on from the very message where the last one stopped.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -10,9 +11,9 @@ use super::acceptance::{self, Round};
 use super::agent::{self, Acted, Agent};
 use super::compaction::{self, Since};
 use super::conversation::{BYTES_PER_TOKEN, Conversation};
-use super::desk::Seat;
-use super::planning::Planning;
-use super::{Engine, Halt, Setup};
+use super::environment::Environment;
+use super::planning::{Planned, Planning};
+use super::{Engine, Halt, Setup, findings};
 use crate::job::Test;
 use crate::message::{Message, ToolCall};
 use crate::model::Speaker;
@@ -39,52 +40,65 @@ pub(super) struct Report {
 struct Orchestrator<'a> {
     engine: &'a Arc<Engine>,
     report: &'a mut Report,
-    /// The job that the seat, the tools and the model belong to.
+    /// The job that the environment, the tools and the model belong to.
     setup: Arc<Setup>,
-    seat: Seat,
+    environment: Environment,
     planning: Planning,
     conversation: Conversation,
     attempts: u32,
     /// The progress at the last failed check; see [`Orchestrator::progress`].
     failed_at: Option<(u32, Delivered)>,
     overflows: u32,
+    /// What it has just asked the user, which is stored together with the result of that call.
+    question: Option<String>,
 }
 
 /// Runs the orchestrator from wherever the session stands.
 pub(super) async fn run(engine: &Arc<Engine>, report: &mut Report) -> Result<End, Halt> {
     let setup = engine.setup();
-    let seat = Seat::new(engine, None, &setup.launcher.unallocated());
+    let environment = Environment::of_run(engine, &setup.launcher.unallocated());
     let planning = Planning::new(&setup);
-    engine.owner.take_mail().await?;
+    engine.owner.take_messages().await?;
     let (system, history) = {
         let state = engine.owner.state();
-        if let Some(question) = planning.question(&state.history).filter(|_| state.deliverable() == state.delivered) {
+        if let Some(question) = state.question.clone().filter(|_| state.deliverable() == state.delivered) {
             return Ok((Status::Waiting, Some(question)));
         }
         (state.system.clone(), state.history.clone())
     };
     let conversation = if history.is_empty() {
         let baseline = acceptance::check(engine, Round::Baseline).await?;
-        let baseline = acceptance::describe("The command criteria, run before any work:", &baseline, 3000);
-        compaction::open(&seat, planning.specs(), Since::Baseline(&baseline)).await?
+        let baseline = findings::describe("The command criteria, run before any work:", &baseline, 3000);
+        compaction::open(&environment, planning.specs(), Since::Baseline(&baseline)).await?
     } else {
-        let model = &setup.cast.orchestrator;
-        let mut conversation = Conversation::new(&seat.desk, model, Speaker::Orchestrator, &system, planning.specs());
+        let model = &setup.models.orchestrator;
+        let mut conversation =
+            Conversation::new(&environment.monitor, model, Speaker::Orchestrator, &system, planning.specs());
         for message in history {
             conversation.push(message);
         }
         conversation
     };
-    let (attempts, failed_at, overflows) = Default::default();
-    let mut orchestrator =
-        Orchestrator { engine, report, setup, seat, planning, conversation, attempts, failed_at, overflows };
+    let mut orchestrator = Orchestrator {
+        engine,
+        report,
+        setup,
+        environment,
+        planning,
+        conversation,
+        attempts: 0,
+        failed_at: None,
+        overflows: 0,
+        question: None,
+    };
     agent::run(&mut orchestrator).await
 }
 
 impl Orchestrator<'_> {
-    fn tell(&mut self, message: Message, delivered: Option<Delivered>) {
+    /// Adds `message`, which passes on what `delivered` and `relayed` count.
+    fn tell(&mut self, message: Message, delivered: Option<Delivered>, relayed: BTreeMap<String, usize>) {
         let message = self.conversation.push(message).clone();
-        self.engine.owner.record(Event::Said { message, delivered });
+        self.engine.owner.record(Event::Said { message, delivered, relayed, question: self.question.take() });
     }
 
     /// What must differ for a second answer to be worth more than the first: the work done, or the user's word.
@@ -102,8 +116,8 @@ impl Orchestrator<'_> {
     async fn follow_reload(&mut self) -> Result<(), Halt> {
         let old = std::mem::replace(&mut self.setup, self.engine.setup());
         if !Arc::ptr_eq(&old, &self.setup) {
-            self.seat = Seat::new(self.engine, None, &self.setup.launcher.unallocated());
-            self.conversation.model = self.setup.cast.orchestrator.clone();
+            self.environment = Environment::of_run(self.engine, &self.setup.launcher.unallocated());
+            self.conversation.model = self.setup.models.orchestrator.clone();
             if old.job.prompts.get("orchestrator") != self.setup.job.prompts.get("orchestrator") {
                 self.compact().await?;
             }
@@ -113,7 +127,7 @@ impl Orchestrator<'_> {
 
     /// Passes on what the user has said or changed since the orchestrator last heard.
     async fn pass_on_news(&mut self) -> Result<(), Halt> {
-        self.engine.owner.take_mail().await?;
+        self.engine.owner.take_messages().await?;
         let (changes, mut news, delivered): (Vec<_>, Vec<_>, _) = {
             let state = self.engine.owner.state();
             let changes = state.new_changes().iter().map(|change| change.text.clone());
@@ -124,38 +138,39 @@ impl Orchestrator<'_> {
             news.push(self.engine.setup().prompts.changed(changes)?);
             if self.failed_at != Some(self.progress()) {
                 let results = acceptance::check(self.engine, Round::Reload).await?;
-                news.push(acceptance::describe("The command criteria, run just now:", &results, self.room() / 4));
+                news.push(findings::describe("The command criteria, run just now:", &results, self.room() / 4));
             }
         }
         if !news.is_empty() {
-            self.tell(Message::user(news.join("\n\n").trim_end()), Some(delivered));
+            self.tell(Message::user(news.join("\n\n").trim_end()), Some(delivered), BTreeMap::new());
         }
         Ok(())
     }
 
     /// Tells of messages to threads that no worker has read, which would otherwise go unheeded.
     fn relay_unread(&mut self) -> bool {
-        let unread: Vec<_> = {
-            let state = self.engine.owner.state();
-            let is_told = |note: &String| {
-                state.history.iter().any(|said| matches!(said, Message::User { text } if text.contains(note)))
-            };
-            let notes = state.unread().map(|(thread, number, text)| {
-                format!("The user wrote message {number} to the thread `{thread}`, and no worker has read it:\n{text}")
-            });
-            notes.map(|note| self.engine.secrets.redact(&note).into_owned()).filter(|note| !is_told(note)).collect()
-        };
-        if !unread.is_empty() {
-            self.say(Message::user(format!(
-                "{}\n\nSee to that if it needs work, then answer again.",
-                unread.join("\n\n")
-            )));
+        let mut notes = vec![];
+        let mut relayed = BTreeMap::new();
+        for (thread, steering) in self.engine.owner.state().unread() {
+            let known = steering.heard.max(steering.relayed);
+            for (number, text) in (1..).zip(&steering.messages).skip(known) {
+                notes.push(format!(
+                    "The user wrote message {number} to the thread `{thread}`, and no worker has read it:\n{text}"
+                ));
+                relayed.insert(thread.clone(), number);
+            }
         }
-        !unread.is_empty()
+        if notes.is_empty() {
+            return false;
+        }
+        notes.push("See to that if it needs work, then answer again.".into());
+        self.tell(Message::user(notes.join("\n\n")), None, relayed);
+        true
     }
 
     async fn compact(&mut self) -> Result<(), Halt> {
-        self.conversation = compaction::compact(&self.seat, self.planning.specs(), &mut self.conversation).await?;
+        self.conversation =
+            compaction::compact(&self.environment, self.planning.specs(), &mut self.conversation).await?;
         Ok(())
     }
 
@@ -189,7 +204,7 @@ impl Orchestrator<'_> {
             ));
         }
         let heading = format!("Not accepted (attempt {} of {attempts}):", self.attempts);
-        let results = acceptance::describe(&heading, &self.report.criteria, self.room() / 2);
+        let results = findings::describe(&heading, &self.report.criteria, self.room() / 2);
         self.say(Message::user(format!("{results}\n\nHave the causes fixed, then answer again, or `give_up`.")));
         None
     }
@@ -211,7 +226,7 @@ impl Agent for Orchestrator<'_> {
         if matches!(message, Message::Assistant(_)) {
             self.overflows = 0;
         }
-        self.tell(message, None);
+        self.tell(message, None, BTreeMap::new());
     }
 
     async fn prepare(&mut self) -> Result<(), Halt> {
@@ -223,14 +238,17 @@ impl Agent for Orchestrator<'_> {
     }
 
     async fn act(&mut self, calls: &[ToolCall]) -> Result<Acted<End>, Halt> {
-        let (results, end) = self.planning.run(calls, &self.seat, self.room()).await?;
-        Ok(Acted { results, waited: false, output: end.map(|(status, reason)| (status, Some(reason))) })
+        let Planned { results, digest, end } = self.planning.run(calls, &self.environment, self.room()).await?;
+        if let Some((Status::Waiting, question)) = &end {
+            self.question = Some(question.clone());
+        }
+        Ok(Acted { results, digest: Some(digest), output: end.map(|(status, reason)| (status, Some(reason))) })
     }
 
     async fn conclude(&mut self, answer: String) -> Result<Option<End>, Halt> {
         let repeated = self.report.answer.replace(answer.clone()).as_ref() == Some(&answer);
         loop {
-            self.engine.owner.take_mail().await?;
+            self.engine.owner.take_messages().await?;
             let has_news = {
                 let state = self.engine.owner.state();
                 !state.new_messages().is_empty() || state.new_changes().iter().any(|change| !change.criteria_only)
@@ -245,7 +263,7 @@ impl Agent for Orchestrator<'_> {
             let results = acceptance::check(self.engine, Round::Final(&answer)).await?;
             let before = std::mem::replace(&mut self.report.criteria, results);
             // What the user says during a long check still counts in this run.
-            self.engine.owner.take_mail().await?;
+            self.engine.owner.take_messages().await?;
             if self.progress() == progress && !self.relay_unread() {
                 return Ok(self.judge(&before));
             }

@@ -4,26 +4,62 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use super::desk::Seat;
+use super::environment::Environment;
 use super::signature::{self, Signature};
-use super::{Engine, Halt, Setup, batch, recall, scheduler};
+use super::{Engine, Halt, Setup, batch, recall, repetition, scheduler};
 use crate::context::show;
-use crate::message::{Message, ToolCall, ToolResult, ToolSpec};
+use crate::message::{ToolCall, ToolResult, ToolSpec};
 use crate::outcome::Status;
 use crate::plugin::Gate;
 use crate::session::{Event, State};
 use crate::text;
-use crate::thread::Dispatch;
+use crate::thread::{Dispatch, Entry};
 
 const THREAD: &str = "thread";
-const ASKED: &str = "Asked. The user's answer follows.";
+
 /// The plan survives every compaction whole, so it cannot be of any length.
 const LONGEST_PLAN: usize = 20_000;
 
 pub(super) struct Planning(Vec<Signature>);
 
-/// What came of the orchestrator's calls, and how one of them ends the run.
-pub(super) type Planned = (Vec<ToolResult>, Option<(Status, String)>);
+/// What came of the orchestrator's calls.
+pub(super) struct Planned {
+    pub results: Vec<ToolResult>,
+    /// Equal if they came to the same as before.
+    pub digest: u64,
+    /// How one of them ends the run, and why.
+    pub end: Option<(Status, String)>,
+}
+
+/// What came of one call.
+enum Outcome {
+    Said(Result<String, String>),
+    /// The entries of a dispatch, each with its number in the thread.
+    Entries(Vec<(usize, Entry)>),
+}
+
+impl Outcome {
+    fn text(self) -> Result<String, String> {
+        match self {
+            Self::Said(said) => said,
+            Self::Entries(entries) => {
+                let shown: Vec<_> = entries.iter().map(|(number, entry)| show(entry, *number, false)).collect();
+                Ok(shown.join("\n"))
+            }
+        }
+    }
+
+    /// Leaves out the number, the time and the cost of an entry, which differ each time.
+    fn digest(&self) -> u64 {
+        match self {
+            Self::Said(Ok(text) | Err(text)) => repetition::digest([text]),
+            Self::Entries(entries) => repetition::digest(entries.iter().flat_map(|(_, entry)| {
+                let facts = json!([entry.ending, entry.evidence.files, entry.evidence.commands]).to_string();
+                [Some(facts), entry.reason.clone(), entry.episode.clone()].into_iter().flatten()
+            })),
+        }
+    }
+}
 
 impl Planning {
     pub fn new(setup: &Setup) -> Self {
@@ -57,19 +93,25 @@ impl Planning {
     }
 
     /// Answers the calls of one reply in about `room` bytes. Its `thread` calls are one batch.
-    pub async fn run(&self, calls: &[ToolCall], seat: &Seat, room: usize) -> Result<Planned, Halt> {
-        let engine = &seat.desk.engine;
+    pub async fn run(&self, calls: &[ToolCall], environment: &Environment, room: usize) -> Result<Planned, Halt> {
+        let engine = &environment.monitor.engine;
         let dispatches: Vec<_> = calls.iter().filter(|call| call.name == THREAD).collect();
-        let mut outcomes = vec![];
         let mut end = None;
-        for call in calls {
-            let other = || self.other(call, engine, room / calls.len(), dispatches.is_empty(), &mut end);
-            outcomes.push((call.name != THREAD).then(other));
+        let mut others = vec![];
+        for call in calls.iter().filter(|call| call.name != THREAD) {
+            others.push(Outcome::Said(self.other(call, engine, room / calls.len(), dispatches.is_empty(), &mut end)));
         }
-        let mut episodes = self.batch(&dispatches, seat).await?.into_iter();
-        let outcomes = outcomes.into_iter().filter_map(|outcome| outcome.or_else(|| episodes.next()));
-        let mut results: Vec<_> =
-            calls.iter().zip(outcomes).map(|(call, said)| signature::result(call, said)).collect();
+        let mut others = others.into_iter();
+        let mut dispatched = self.batch(&dispatches, environment).await?.into_iter();
+        let mut results = vec![];
+        let mut digests = vec![];
+        for call in calls {
+            let outcomes = if call.name == THREAD { &mut dispatched } else { &mut others };
+            if let Some(outcome) = outcomes.next() {
+                digests.push(outcome.digest().to_string());
+                results.push(signature::result(call, outcome.text()));
+            }
+        }
         let texts = results.iter_mut().map(|result| &mut result.text).collect();
         text::share(texts, room, "Shortened: `thread_read` gives the rest.");
         if !dispatches.is_empty() {
@@ -79,14 +121,7 @@ impl Planning {
                 last.text.extend(notes.map(|note| format!("\n{note}")));
             }
         }
-        Ok((results, end))
-    }
-
-    /// The question with which `history` ends. It is read from there, since a crash may have come before the outcome.
-    pub fn question(&self, history: &[Message]) -> Option<String> {
-        let [.., Message::Assistant(reply), Message::Tools { results }] = history else { return None };
-        let (call, _) = reply.calls.iter().zip(results).find(|(_, result)| result.text == ASKED)?;
-        Some(self.parse::<Value>(call).ok()?["question"].as_str()?.into())
+        Ok(Planned { results, digest: repetition::digest(digests), end })
     }
 
     fn parse<T: serde::de::DeserializeOwned>(&self, call: &ToolCall) -> Result<T, String> {
@@ -115,7 +150,7 @@ impl Planning {
                 engine.owner.record(Event::Planned { text: said("text") });
                 return Ok("Saved.".into());
             }
-            "ask_user" => (Status::Waiting, said("question"), ASKED),
+            "ask_user" => (Status::Waiting, said("question"), "Asked. The user's answer follows."),
             _ => (Status::NotAccepted, format!("the orchestrator gave up: {}", said("reason")), "The run has ended."),
         };
         if !alone || end.is_some() {
@@ -129,25 +164,25 @@ impl Planning {
     }
 
     /// Runs the batch of `calls`, or goes on with it if it began in an earlier run, and answers each.
-    async fn batch(&self, calls: &[&ToolCall], seat: &Seat) -> Result<Vec<Result<String, String>>, Halt> {
-        let engine = &seat.desk.engine;
+    async fn batch(&self, calls: &[&ToolCall], environment: &Environment) -> Result<Vec<Outcome>, Halt> {
+        let engine = &environment.monitor.engine;
         let is_new = !calls.is_empty() && engine.owner.state().batch.is_none();
-        if is_new && let Err(faults) = self.open(calls, seat).await {
+        if is_new && let Err(faults) = self.open(calls, environment).await {
             let faults: Vec<_> = faults.iter().take(20).map(|fault| format!("- {fault}")).collect();
             let faults = faults.join("\n");
-            engine.log(None, format!("A batch was rejected:\n{faults}"));
+            engine.log(format!("A batch was rejected:\n{faults}"));
             let first = format!(
                 "The batch was rejected, and none of it started. Fix this, then send all of it again:\n{faults}"
             );
             let others = std::iter::repeat_n("Not started: see the first `thread` result.".into(), calls.len() - 1);
-            return Ok(std::iter::once(first).chain(others).map(Err).collect());
+            return Ok(std::iter::once(first).chain(others).map(|refusal| Outcome::Said(Err(refusal))).collect());
         }
         scheduler::run(engine).await?;
         latest_entries(engine)
     }
 
-    async fn open(&self, calls: &[&ToolCall], seat: &Seat) -> Result<(), Vec<String>> {
-        let engine = &seat.desk.engine;
+    async fn open(&self, calls: &[&ToolCall], environment: &Environment) -> Result<(), Vec<String>> {
+        let engine = &environment.monitor.engine;
         let mut dispatches = vec![];
         let mut denied = BTreeMap::new();
         let mut faults = vec![];
@@ -163,7 +198,7 @@ impl Planning {
         }
         for dispatch in &mut dispatches {
             for hook in &setup.plugins.hooks {
-                let gate = hook.dispatch(dispatch, &seat.host).await;
+                let gate = hook.dispatch(dispatch, &environment.host).await;
                 if let Gate::Deny(reason) = gate.unwrap_or_else(|e| Gate::Deny(Halt::hook("dispatch", e).to_string())) {
                     denied.insert(dispatch.name.clone(), reason);
                     break;
@@ -172,25 +207,28 @@ impl Planning {
         }
         engine.owner.record_with(|state| {
             faults = batch::faults(&dispatches, state, &setup);
+            for (dispatch, id) in dispatches.iter_mut().zip(state.last_ids.dispatch + 1..) {
+                dispatch.id = id;
+            }
             faults.is_empty().then(|| Event::BatchStarted { batch: state.summary.batches + 1, dispatches, denied })
         });
         if faults.is_empty() { Ok(()) } else { Err(faults) }
     }
 }
 
-/// What each dispatch of the open batch left, with what any interrupted tries at it left before.
-fn latest_entries(engine: &Engine) -> Result<Vec<Result<String, String>>, Halt> {
+/// What each dispatch of the open batch left, with what any tries that were lost left before.
+fn latest_entries(engine: &Engine) -> Result<Vec<Outcome>, Halt> {
     let firsts: Vec<_> = {
         let state = engine.owner.state();
         let names = state.batch.iter().flat_map(|batch| &batch.dispatches).map(|dispatch| &dispatch.name);
         names.map(|name| (name.clone(), state.threads.get(name).map_or(0, |thread| thread.first_try))).collect()
     };
-    let mut shown = vec![];
+    let mut outcomes = vec![];
     for (name, first) in firsts {
-        let entries = (first + 1..).zip(engine.owner.entries(&name, first)?);
-        shown.push(Ok(entries.map(|(number, entry)| show(&entry, number, false)).collect::<Vec<_>>().join("\n")));
+        let entries = engine.owner.entries(&name, first)?;
+        outcomes.push(Outcome::Entries((first + 1..).zip(entries).collect()));
     }
-    Ok(shown)
+    Ok(outcomes)
 }
 
 /// The threads in about `room` bytes, a line each; if they do not all fit, the newest.

@@ -45,8 +45,8 @@ impl Retries {
         if wait > PATIENCE {
             return Err(Halt::Fatal(format!("{message} (the provider asks to wait {})", text::duration(wait))));
         }
-        self.lost = self.lost + took;
-        self.attempts = self.attempts + 1;
+        self.lost += took;
+        self.attempts += 1;
         if self.lost > PATIENCE && self.attempts >= FEWEST_ATTEMPTS {
             return Err(Halt::Fatal(format!("{message} (still so after {})", text::duration(self.lost))));
         }

@@ -8,7 +8,8 @@ use std::time::Duration;
 use futures::FutureExt;
 
 use super::acceptance::{self, Round};
-use super::desk::Seat;
+use super::environment::Environment;
+use super::monitor::Subject;
 use super::orchestrator::{self, End, Report};
 use super::{Engine, Halt, scheduler};
 use crate::outcome::{Outcome, Status, Verdict};
@@ -30,7 +31,7 @@ impl Engine {
         let mut report = Report::default();
         let work = async {
             scheduler::recover(self).await?;
-            self.workspace.protect(&self.setup().job.protect).await?;
+            self.workspace.protect(&self.setup().job.protected()).await?;
             processes.adopt(&self.setup().launcher).await.map_err(|error| Halt::Fatal(error.to_string()))?;
             orchestrator::run(self, &mut report).await
         };
@@ -53,9 +54,10 @@ impl Engine {
 
     /// Lends `work` the surroundings that a worker of `thread` would have.
     pub async fn hosting<T>(self: &Arc<Self>, thread: Option<&str>, work: impl AsyncFnOnce(&Host) -> T) -> T {
-        let seat = Seat::new(self, thread, &self.setup().launcher);
-        let result = work(&seat.host).await;
-        seat.host.executor().close().await;
+        let subject = Subject { thread: thread.map(str::to_owned), ..Subject::default() };
+        let environment = Environment::new(self, subject, &self.setup().launcher);
+        let result = work(&environment.host).await;
+        environment.host.executor().close().await;
         result
     }
 
@@ -65,9 +67,9 @@ impl Engine {
         let deadline = tokio::time::Instant::now() + if stopped { FINISHING_IN_HASTE } else { FINISHING };
         let setup = self.setup();
         let mut notes = vec![];
-        let seat = Seat::new(self, None, &setup.launcher);
+        let environment = Environment::of_run(self, &setup.launcher);
         for hook in &setup.plugins.hooks {
-            let finished = AssertUnwindSafe(hook.finish(outcome, &seat.host)).catch_unwind();
+            let finished = AssertUnwindSafe(hook.finish(outcome, &environment.host)).catch_unwind();
             let fault = match tokio::time::timeout_at(deadline, finished).await {
                 Ok(Ok(Ok(()))) => continue,
                 Ok(Ok(Err(error))) => error.to_string(),
@@ -76,7 +78,7 @@ impl Engine {
             };
             notes.push(Halt::hook("finish", self.secrets.redact(&fault)).to_string());
         }
-        seat.host.executor().close().await;
+        environment.host.executor().close().await;
         outcome.notes.extend(notes);
         outcome.spent = self.owner.state().summary.spent;
     }
@@ -89,7 +91,7 @@ impl Engine {
     /// Puts back what commands did to protected paths, and logs it.
     pub async fn restore(&self) -> Result<Restored, Halt> {
         let restored = self.workspace.restore().await?;
-        restored.put_back.iter().for_each(|note| self.log(None, note));
+        restored.put_back.iter().for_each(|note| self.log(note));
         Ok(restored)
     }
 
@@ -101,7 +103,7 @@ impl Engine {
             error = self.owner.failed() => Err(error.clone().into()),
             () = self.time_reaches(identity) => Err(Halt::Limit("time")),
             end = AssertUnwindSafe(work).catch_unwind() => end.unwrap_or_else(|panic| Err(Halt::panic(&*panic))),
-            halt = self.attend() => Err(halt),
+            halt = self.serve_others() => Err(halt),
         };
         self.stop(end.clone().err().unwrap_or(Halt::Interrupted));
         self.tasks.close();
@@ -110,10 +112,10 @@ impl Engine {
     }
 
     /// Serves other processes: takes their messages, and keeps the summary current.
-    async fn attend(&self) -> Halt {
+    async fn serve_others(&self) -> Halt {
         loop {
             tokio::time::sleep(TICK).await;
-            if let Err(error) = self.owner.take_mail().await {
+            if let Err(error) = self.owner.take_messages().await {
                 return error.into();
             }
             if self.owner.take_cancel() {
@@ -125,7 +127,7 @@ impl Engine {
                 self.owner
                     .record_with(|state| (session::now() > state.summary.updated + silence).then_some(Event::Ticked));
             }
-            self.owner.publish();
+            self.owner.publish().await;
         }
     }
 

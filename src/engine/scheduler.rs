@@ -1,6 +1,6 @@
 //! Runs the open batch. A dispatch starts the moment its own sources have finished and a slot is free.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::VecDeque;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::Duration;
@@ -11,10 +11,12 @@ use petgraph::Direction::{Incoming, Outgoing};
 use petgraph::graph::{DiGraph, NodeIndex};
 
 use super::clock::handoff_time;
-use super::desk::Seat;
-use super::worker::{Handoff, Worker};
+use super::environment::Environment;
+use super::monitor::Subject;
+use super::stored::{self, StoredAgent};
+use super::worker::{Assignment, Handoff, Worker};
 use super::{Engine, Halt, agent, batch};
-use crate::session::Event;
+use crate::session::{AgentId, Event};
 use crate::thread::{Dispatch, Ending, Entry, Evidence};
 
 /// Which dispatches can be decided, as others end.
@@ -38,7 +40,9 @@ impl Frontier {
         dependants.sort();
         for dependant in dependants {
             self.waiting_on[dependant.index()] -= 1;
-            self.ready.extend((self.waiting_on[dependant.index()] == 0).then_some(dependant));
+            if self.waiting_on[dependant.index()] == 0 {
+                self.ready.push_back(dependant);
+            }
         }
     }
 
@@ -52,7 +56,7 @@ impl Frontier {
 /// Brings every dispatch of the open batch to its end; those that have ended are not run again. If one worker meets
 /// something that ends the run, no more start, and the others finish or hand off first.
 pub(super) async fn run(engine: &Arc<Engine>) -> Result<(), Halt> {
-    let (dispatches, denied, ended): (_, _, HashMap<_, _>) = {
+    let (dispatches, denied, ended) = {
         let state = engine.owner.state();
         let Some(batch) = &state.batch else { return Ok(()) };
         engine.workspace.begin_batch(batch.number);
@@ -69,11 +73,11 @@ pub(super) async fn run(engine: &Arc<Engine>) -> Result<(), Halt> {
             let blocked = frontier.blocker(node).map(|(source, ending)| {
                 format!("its source `{}` did not finish ({})", dispatches[source].name, ending.as_str())
             });
-            if let Some(ending) = ended.get(&dispatch.name) {
+            if let Some(ending) = ended.get(&dispatch.id) {
                 frontier.end(node, *ending);
             } else if let Some(reason) = denial.or(blocked) {
                 let entry = entry(dispatch, Ending::Skipped, Some(reason), Evidence::default());
-                engine.owner.record(Event::DispatchEnded { entry });
+                engine.owner.record_for(Some(dispatch.id), Event::DispatchEnded { entry });
                 frontier.end(node, Ending::Skipped);
             } else if engine.time_reaches(handoff_time).now_or_never().is_some() {
                 halted = Some(Halt::Limit("time"));
@@ -93,63 +97,80 @@ pub(super) async fn run(engine: &Arc<Engine>) -> Result<(), Halt> {
 
 /// Runs one worker, and commits what it leaves however it ends.
 async fn carry_out(engine: Arc<Engine>, dispatch: Dispatch) -> Result<Ending, Halt> {
-    engine.owner.record(Event::DispatchStarted { thread: dispatch.name.clone() });
-    let setup = engine.setup();
-    let launcher = dispatch.on.as_ref().and_then(|target| setup.targets.get(target)).unwrap_or(&setup.launcher);
-    let launcher = if dispatch.read_only { launcher.read_only() } else { launcher.clone() };
-    let seat = Seat::new(&engine, Some(&dispatch.name), &launcher);
-    let time = dispatch.timeout.map_or(Duration::MAX, Duration::from_secs).min(setup.job.limits.worker_time);
+    let assignment = assign(&engine, dispatch);
+    let Assignment { dispatch, setup, time, .. } = &assignment;
+    let agent = AgentId::Dispatch(dispatch.id);
+    let has_begun = engine.owner.state().attempt(dispatch.id).is_some();
+    let stored = StoredAgent::open(&engine, agent, has_begun, &**setup.worker_model(dispatch.light)).await?;
+    let thread = dispatch.name.clone();
+    let subject =
+        Subject { thread: Some(thread.clone()), dispatch: Some(dispatch.id), resumed_after: stored.resumed_after() };
+    let environment = Environment::new(&engine, subject, &setup.launcher_for(dispatch));
+    let monitor = &environment.monitor;
+    monitor.record(Event::DispatchStarted { thread, replies: stored.replies() });
 
-    let work = async { agent::run(&mut Worker::new(&seat, setup, &dispatch, time).await?).await };
-    let result = tokio::select! {
+    let work = async { agent::run(&mut Worker::new(&environment, &assignment, stored).await?).await };
+    let mut result = tokio::select! {
         biased;
         halt = engine.stopped() => Err(halt),
         result = AssertUnwindSafe(work).catch_unwind() => result.unwrap_or_else(|panic| Err(Halt::panic(&*panic))),
-        halt = seat.desk.clock.runs_out(time) => Err(halt),
+        halt = monitor.clock.runs_out(*time) => Err(halt),
     };
     // A worker whose executor died cannot know what became of its last command.
-    let result =
-        seat.host.executor().lost().filter(|_| result.is_ok()).map_or(result, |e| Err(Halt::Fault(e.to_string())));
-    // Nothing that it started may change files after its evidence is taken.
-    seat.host.executor().close().await;
-
-    let mut evidence = engine.owner.state().evidence(&dispatch.name);
-    evidence.millis = seat.desk.clock.elapsed().as_millis() as u64;
-    match seat.desk.witness.files().await {
-        Ok(files) => evidence.files = files,
-        Err(error) => engine.log(Some(&dispatch.name), format!("Which files it changed is unknown: {error}")),
+    if let (Ok(_), Some(error)) = (&result, environment.host.executor().lost()) {
+        result = Err(Halt::Fault(error.to_string()));
     }
-    let (entry, halt) = match result {
+    // Nothing that it started may change files after its evidence is taken.
+    environment.host.executor().close().await;
+
+    let mut evidence = engine.owner.state().evidence(dispatch.id);
+    evidence.millis = monitor.clock.elapsed().as_millis() as u64;
+    match monitor.changes.files().await {
+        Ok(files) => evidence.files = files,
+        Err(error) => monitor.log(&format!("Which files it changed is unknown: {error}")),
+    }
+    let ends_run = result.as_ref().err().filter(|halt| halt.ends_run()).cloned();
+    let entry = match result {
         Ok(Handoff { episode, unfinished }) => {
             let ending = if unfinished.is_some() { Ending::Unfinished } else { Ending::Finished };
-            (Entry { episode: Some(episode), ..entry(&dispatch, ending, unfinished, evidence) }, None)
+            Entry { episode: Some(episode), ..entry(dispatch, ending, unfinished, evidence) }
         }
-        Err(halt) if halt.ends_run() => {
-            (entry(&dispatch, Ending::Interrupted, Some(halt.to_string()), evidence), Some(halt))
-        }
-        Err(halt) => (entry(&dispatch, Ending::Failed, Some(halt.to_string()), evidence), None),
+        Err(halt) if halt.ends_run() => entry(dispatch, Ending::Interrupted, Some(halt.to_string()), evidence),
+        Err(halt) => entry(dispatch, Ending::Failed, Some(halt.to_string()), evidence),
     };
     let ending = entry.ending;
-    engine.owner.commit(Event::DispatchEnded { entry }).await?;
-    halt.map_or(Ok(ending), Err)
+    monitor.record(Event::DispatchEnded { entry });
+    engine.owner.sync().await?;
+    if let Some(halt) = ends_run {
+        return Err(halt);
+    }
+    stored::close(&engine, agent);
+    Ok(ending)
 }
 
-/// Closes the books on workers whose process died, so that their next tries know what they left behind.
+fn assign(engine: &Engine, dispatch: Dispatch) -> Assignment {
+    // In this order, since a job is put in force before its changes are recorded.
+    let job_changes = engine.owner.state().changes.len();
+    let setup = engine.setup();
+    let time = dispatch.timeout.map_or(Duration::MAX, Duration::from_secs).min(setup.job.limits.worker_time);
+    Assignment { dispatch, setup, job_changes, time }
+}
+
+/// Records the workers whose process died as interrupted, with what they had done.
 pub(super) async fn recover(engine: &Engine) -> Result<(), Halt> {
-    let (number, died): (_, Vec<_>) = {
+    let number = engine.owner.state().summary.batches;
+    let died: Vec<_> = {
         let state = engine.owner.state();
-        let batch = state.batch.as_ref();
-        let died =
-            batch.into_iter().flat_map(|batch| batch.dispatches.iter().filter(|d| batch.active.contains_key(&d.name)));
-        (state.summary.batches, died.cloned().collect())
+        let was_active = |dispatch: &&Dispatch| state.attempt(dispatch.id).is_some_and(|attempt| attempt.is_active);
+        state.batch.iter().flat_map(|batch| &batch.dispatches).filter(was_active).cloned().collect()
     };
     let threads: Vec<_> = died.iter().map(|dispatch| dispatch.name.clone()).collect();
     let mut files = engine.workspace.recover(number, &threads).await?;
     for dispatch in died {
         let files = files.remove(&dispatch.name).unwrap_or_default();
-        let evidence = Evidence { files, ..engine.owner.state().evidence(&dispatch.name) };
+        let evidence = Evidence { files, ..engine.owner.state().evidence(dispatch.id) };
         let entry = entry(&dispatch, Ending::Interrupted, Some("nac's process ended under it".into()), evidence);
-        engine.owner.record(Event::DispatchEnded { entry });
+        engine.owner.record_for(Some(dispatch.id), Event::DispatchEnded { entry });
     }
     Ok(())
 }

@@ -7,10 +7,11 @@ use indexmap::IndexMap;
 use super::{Halt, Toolbox};
 use crate::context::{Prompts, Skills};
 use crate::executor::Launcher;
-use crate::job::{Job, Limits};
+use crate::job::{Job, Limits, Roles};
 use crate::model::Model;
 use crate::plugin::{Host, Plugins, Prompt, Role, Tool};
 use crate::session::Amount;
+use crate::thread::Dispatch;
 
 pub(crate) struct Setup {
     pub job: Job,
@@ -24,7 +25,7 @@ pub(crate) struct Setup {
     pub instructions: Vec<(String, String)>,
     /// The names at the top of the workspace, which spare the orchestrator a worker that only looks around.
     pub files: String,
-    pub cast: Cast,
+    pub models: RoleModels,
     /// Workers at once: the job's limit, or fewer if the process could not open files for so many.
     pub parallel: usize,
     /// Starts an executor on the default target.
@@ -34,39 +35,40 @@ pub(crate) struct Setup {
 }
 
 /// The model of each role.
-pub(crate) struct Cast {
-    pub orchestrator: Arc<dyn Model>,
-    pub worker: Arc<dyn Model>,
-    pub light: Arc<dyn Model>,
-    pub auditor: Arc<dyn Model>,
-}
+pub(crate) type RoleModels = Roles<Arc<dyn Model>>;
 
-impl Cast {
-    pub fn roles(&self) -> [(&'static str, &Arc<dyn Model>); 4] {
-        let Self { orchestrator, worker, light, auditor } = self;
-        [("orchestrator", orchestrator), ("worker", worker), ("light", light), ("auditor", auditor)]
-    }
-
+impl RoleModels {
     /// The name of a model whose prices are unknown.
-    pub fn unpriced(&self) -> Option<&str> {
-        self.roles().into_iter().map(|(_, model)| model.info()).find(|info| info.prices.is_none()).map(|i| &*i.name)
+    pub(crate) fn unpriced(&self) -> Option<&str> {
+        let mut infos = self.iter().map(|(_, model)| model.info());
+        infos.find(|info| info.prices.is_none()).map(|info| info.name.as_str())
     }
 }
 
 impl Setup {
     /// The cost limit in force.
     pub fn cost_limit(&self) -> Option<f64> {
-        let priced = self.cast.roles().iter().any(|(_, model)| model.info().prices.is_some());
+        let priced = self.models.iter().any(|(_, model)| model.info().prices.is_some());
         self.job.limits.cost.or(priced.then_some(Limits::COST))
     }
 
     /// The token limit in force.
     pub fn token_limit(&self) -> Option<u64> {
-        self.job.limits.tokens.or(self.cast.unpriced().map(|_| Limits::TOKENS))
+        self.job.limits.tokens.or(self.models.unpriced().map(|_| Limits::TOKENS))
     }
 
     pub(super) fn allowance(&self) -> Amount {
         Amount { tokens: self.token_limit().unwrap_or(u64::MAX), dollars: self.cost_limit().unwrap_or(f64::INFINITY) }
+    }
+
+    pub(super) fn worker_model(&self, light: bool) -> &Arc<dyn Model> {
+        if light { &self.models.light } else { &self.models.worker }
+    }
+
+    /// What starts the executor for the worker of `dispatch`.
+    pub(super) fn launcher_for(&self, dispatch: &Dispatch) -> Launcher {
+        let launcher = dispatch.on.as_ref().and_then(|target| self.targets.get(target)).unwrap_or(&self.launcher);
+        if dispatch.read_only { launcher.read_only() } else { launcher.clone() }
     }
 
     /// The names of the tools beyond the built-in ones.

@@ -2,16 +2,16 @@
 
 use std::sync::OnceLock;
 
-use jsonschema::Validator;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::message::{ToolCall, ToolResult, ToolSpec};
+use crate::schema::Schema;
 use crate::text;
 
 pub(super) struct Signature {
     pub spec: ToolSpec,
-    validator: OnceLock<Result<Validator, String>>,
+    validator: OnceLock<Result<Schema, String>>,
 }
 
 impl Signature {
@@ -36,15 +36,11 @@ impl Signature {
             faults
                 .extend(unknown.take(3).map(|key| format!("unknown `{}` ({})", text::preview(key, 60), suggest(key))));
         }
-        let validator = self.validator.get_or_init(|| jsonschema::validator_for(schema).map_err(|e| e.to_string()));
+        let validator = self.validator.get_or_init(|| Schema::new(schema));
         let validator = validator.as_ref().map_err(|error| format!("The tool's own schema is faulty: {error}"))?;
-        faults.extend(validator.iter_errors(args).take(3).map(|error| {
-            let fault = text::shorten(&error.to_string(), 200).replace('\n', " ");
-            match error.instance_path().as_str().trim_start_matches('/') {
-                "" => fault,
-                place => format!("`{place}`: {fault}"),
-            }
-        }));
+        for fault in validator.faults(args).iter().take(3) {
+            faults.push(text::shorten(fault, 300).replace('\n', " "));
+        }
         if faults.is_empty() { Ok(()) } else { Err(self.refusal(&faults.join("; "))) }
     }
 

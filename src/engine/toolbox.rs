@@ -1,59 +1,41 @@
-//! Runs the calls of a worker or an auditor: checks them, puts them through the hooks, and bounds their results.
+//! The tools of a worker or an auditor: checks a call, and puts it through the hooks.
 
 use std::sync::Arc;
 
-use futures::StreamExt;
 use serde_json::Value;
 
-use super::desk::Seat;
 use super::signature::{self, Signature};
-use crate::message::{ToolCall, ToolResult, ToolSpec};
-use crate::model::Speaker;
+use crate::message::ToolSpec;
 use crate::plugin::{Gate, Hook, Host, Tool, ToolOutput};
-use crate::session::Event;
-use crate::text;
-
-/// The most bytes in one result, and in the previews that the journal keeps.
-pub(super) const LONGEST_RESULT: usize = 50_000;
-const PREVIEW: usize = 200;
-const CALLS_AT_ONCE: usize = 16;
 
 /// Tools in a fixed order, and the hooks around them. Cloning is cheap.
 #[derive(Clone)]
 pub(crate) struct Toolbox {
-    tools: Vec<Arc<(Arc<dyn Tool>, Signature)>>,
+    tools: Vec<Arc<CheckedTool>>,
     /// Shared, since a copy for each of thousands of workers adds up.
     specs: Arc<Vec<ToolSpec>>,
     hooks: Vec<Arc<dyn Hook>>,
     read_only: bool,
 }
 
-/// The results of a reply's calls so far.
-#[derive(Default)]
-pub(super) struct Answers {
-    pub results: Vec<ToolResult>,
-    pub waited: bool,
-}
-
-impl Answers {
-    /// Shortens the results to about `room` bytes together.
-    pub fn fit(&mut self, room: usize) {
-        let texts = self.results.iter_mut().map(|result| &mut result.text).collect();
-        text::share(texts, room, "Shortened to fit your context.");
-    }
+struct CheckedTool {
+    tool: Arc<dyn Tool>,
+    signature: Signature,
 }
 
 impl Toolbox {
     pub fn new(tools: &[Arc<dyn Tool>], hooks: &[Arc<dyn Hook>]) -> Self {
-        let empty = Self { tools: vec![], specs: Arc::default(), hooks: hooks.to_vec(), read_only: false };
-        tools.iter().cloned().fold(empty, Self::with)
+        let mut toolbox = Self { tools: vec![], specs: Arc::default(), hooks: hooks.to_vec(), read_only: false };
+        for tool in tools {
+            toolbox.add(tool.clone());
+        }
+        toolbox
     }
 
-    pub(super) fn with(mut self, tool: Arc<dyn Tool>) -> Self {
+    pub(super) fn add(&mut self, tool: Arc<dyn Tool>) {
         let signature = Signature::new(tool.spec().clone());
         Arc::make_mut(&mut self.specs).push(tool.spec().clone());
-        self.tools.push(Arc::new((tool, signature)));
-        self
+        self.tools.push(Arc::new(CheckedTool { tool, signature }));
     }
 
     /// For a read-only worker. It is offered the same tools as any other, so that they share a prefix.
@@ -63,8 +45,8 @@ impl Toolbox {
 
     /// Only the tools that change nothing.
     pub(super) fn only_reading(mut self) -> Self {
-        self.tools.retain(|entry| entry.0.read_only());
-        self.specs = Arc::new(self.tools.iter().map(|entry| entry.1.spec.clone()).collect());
+        self.tools.retain(|checked| checked.tool.read_only());
+        self.specs = Arc::new(self.tools.iter().map(|checked| checked.signature.spec.clone()).collect());
         self
     }
 
@@ -72,49 +54,23 @@ impl Toolbox {
         self.specs.clone()
     }
 
-    /// Runs `calls` in order, neighbours that only read together. `answers` is filled as they end, so that it is
-    /// of use even if this is cut short.
-    pub(super) async fn run(&self, calls: &[ToolCall], speaker: &Speaker, seat: &Seat, answers: &mut Answers) {
-        let reads = |call: &ToolCall| self.find(&call.name).is_ok_and(|(tool, _)| tool.read_only());
-        let groups: Vec<_> = calls.chunk_by(|a, b| reads(a) && reads(b)).collect();
-        for group in groups {
-            let running: Vec<_> = group.iter().map(|call| self.answer(call, speaker, seat)).collect();
-            let mut running = futures::stream::iter(running).buffered(CALLS_AT_ONCE);
-            while let Some((result, waited)) = running.next().await {
-                answers.results.push(result);
-                answers.waited |= waited;
-            }
-        }
+    pub(super) fn only_reads(&self, name: &str) -> bool {
+        self.find(name).is_ok_and(|checked| checked.tool.read_only())
     }
 
-    async fn answer(&self, call: &ToolCall, speaker: &Speaker, seat: &Seat) -> (ToolResult, bool) {
-        let engine = &seat.desk.engine;
-        let preview = |text: &str| text::preview(&engine.secrets.redact(text), PREVIEW);
-        let tool = preview(&call.name);
-        let args = preview(&gist(&call.arguments));
-        engine.owner.record(Event::ToolStarted { speaker: speaker.clone(), tool: tool.clone(), args });
-        let (mut result, waited) = match self.call(&call.name, &call.arguments, &seat.host).await {
-            Ok(ToolOutput { text, images, waited }) => {
-                (ToolResult { images, ..signature::result(call, Ok(text)) }, waited)
-            }
-            Err(error) => (signature::result(call, Err(error)), false),
-        };
-        // Redacted before it is cut, so that no half of a secret is left.
-        result.text = text::shorten(&engine.secrets.redact(&result.text), LONGEST_RESULT).into();
-        let failed = result.failed;
-        let text = preview(&result.text);
-        engine.owner.record(Event::ToolEnded { speaker: speaker.clone(), tool, failed, text });
-        (result, waited)
+    pub(super) fn runs_given_commands(&self, name: &str) -> bool {
+        self.find(name).is_ok_and(|checked| checked.tool.runs_given_commands())
     }
 
     /// Refuses a call that names no tool, or whose arguments do not fit.
     pub fn accepts(&self, name: &str, arguments: &str) -> Result<(), String> {
-        self.find(name)?.1.parse::<Value>(arguments).map(drop)
+        self.find(name)?.signature.parse::<Value>(arguments)?;
+        Ok(())
     }
 
     /// One call, from its arguments as written to what the model is told.
     pub async fn call(&self, name: &str, arguments: &str, host: &Host) -> Result<ToolOutput, String> {
-        let (tool, signature) = self.find(name)?;
+        let CheckedTool { tool, signature } = self.find(name)?;
         if self.read_only && !tool.read_only() && !tool.confined() {
             return Err(format!("`{name}` may change things, and this worker is read-only."));
         }
@@ -140,14 +96,8 @@ impl Toolbox {
         outcome
     }
 
-    fn find(&self, name: &str) -> Result<&(Arc<dyn Tool>, Signature), String> {
-        let found = self.tools.iter().find(|entry| entry.1.spec.name == name).map(|entry| &**entry);
-        found.ok_or_else(|| signature::unknown(name, self.tools.iter().map(|entry| &entry.1.spec)))
+    fn find(&self, name: &str) -> Result<&CheckedTool, String> {
+        let found = self.tools.iter().find(|checked| checked.signature.spec.name == name);
+        found.map(Arc::as_ref).ok_or_else(|| signature::unknown(name, self.specs.iter()))
     }
-}
-
-/// What a person would want to see of a call's arguments: the command, the pattern or the path, if it has one.
-fn gist(arguments: &str) -> String {
-    let args: Value = serde_json::from_str(arguments).unwrap_or_default();
-    ["command", "pattern", "path"].iter().find_map(|key| args[key].as_str()).unwrap_or(arguments).into()
 }

@@ -10,24 +10,24 @@ use minijinja::context;
 use minijinja::value::Serde;
 
 use super::agent::{Acted, Agent};
+use super::answers::{Answers, LONGEST_RESULT};
 use super::clock::handoff_time;
 use super::conversation::{BYTES_PER_TOKEN, Conversation};
-use super::desk::Seat;
+use super::environment::Environment;
 use super::recall::{self, Recall};
-use super::toolbox::{Answers, LONGEST_RESULT};
-use super::{Halt, Setup, Toolbox, signature};
+use super::stored::StoredAgent;
+use super::{Halt, Setup, Toolbox, repetition, signature};
 use crate::context::weave;
-use crate::job;
 use crate::message::{Message, ToolCall};
 use crate::model::Speaker;
 use crate::plugin::{Draft, Review, Role};
+use crate::session::transcript::BegunCalls;
 use crate::session::{Event, Owner};
-use crate::thread::{Dispatch, Ending, Entry};
+use crate::thread::{Dispatch, Ending, Entry, Evidence};
 
-/// How full the window may be: with the assignment, before a handoff is asked for, and with a reply's results.
+/// How full the window may be: with the assignment, and before a handoff is asked for.
 const ASSIGNED: f64 = 0.5;
 pub(super) const FULL: f64 = 0.8;
-pub(super) const BRIMMING: f64 = 0.85;
 /// How often `episode` hooks may send a worker back, and how often a request is cut down to fit.
 const RETRIES: u32 = 3;
 
@@ -38,117 +38,200 @@ pub(super) struct Handoff {
     pub unfinished: Option<String>,
 }
 
+/// What a worker is to do, and under which job.
+pub(super) struct Assignment {
+    pub dispatch: Dispatch,
+    pub setup: Arc<Setup>,
+    /// How many of the changes to the job that setup is sure to have.
+    pub job_changes: usize,
+    pub time: Duration,
+}
+
 pub(super) struct Worker<'a> {
-    seat: &'a Seat,
+    environment: &'a Environment,
     dispatch: &'a Dispatch,
-    setup: Arc<Setup>,
+    setup: &'a Setup,
     time: Duration,
     toolbox: Toolbox,
     conversation: Conversation,
-    /// The job as the worker last heard it, and how many of its thread's messages it has.
-    told: Arc<Setup>,
-    heard: usize,
-    turns: u32,
-    retries: u32,
+    /// The job as the worker last heard it, unless that was in an earlier run.
+    known_job: Option<Arc<Setup>>,
+    /// Whether it has yet to be told that it was resumed.
+    is_resuming: bool,
+    begun_calls: Option<BegunCalls>,
     overflows: u32,
-    /// Why it was asked to hand off.
-    stopping: Option<String>,
 }
 
 impl<'a> Worker<'a> {
-    pub async fn new(seat: &'a Seat, setup: Arc<Setup>, dispatch: &'a Dispatch, time: Duration) -> Result<Self, Halt> {
-        let messages = seat.desk.engine.owner.state().messages.clone();
-        let system = setup.prompt(Role::Worker, &messages, &seat.host).await?;
+    /// A worker that goes on from what is `stored`, or else begins.
+    pub async fn new(
+        environment: &'a Environment,
+        assignment: &'a Assignment,
+        stored: StoredAgent,
+    ) -> Result<Self, Halt> {
+        let Assignment { dispatch, setup, job_changes, time } = assignment;
+        let messages = environment.engine().owner.state().messages.clone();
+        let system = match &stored.interrupted {
+            Some(interrupted) => interrupted.system.clone(),
+            None => setup.prompt(Role::Worker, &messages, &environment.host).await?,
+        };
         let toolbox = setup.toolbox.clone().read_only(dispatch.read_only || setup.job.read_only);
-        let model = if dispatch.light { &setup.cast.light } else { &setup.cast.worker };
+        let model = setup.worker_model(dispatch.light);
         let speaker = Speaker::Worker(dispatch.name.clone());
-        let mut conversation = Conversation::new(&seat.desk, model, speaker, &system, toolbox.specs());
+        let mut conversation = Conversation::new(&environment.monitor, model, speaker, &system, toolbox.specs());
         conversation.keeps_back = true;
-        let told = setup.clone();
-        let (heard, turns, retries, overflows, stopping) = Default::default();
         let mut worker = Self {
-            seat,
+            environment,
             dispatch,
             setup,
-            time,
+            time: *time,
             toolbox,
             conversation,
-            told,
-            heard,
-            turns,
-            retries,
-            overflows,
-            stopping,
+            known_job: None,
+            is_resuming: stored.interrupted.is_some(),
+            begun_calls: None,
+            overflows: 0,
         };
-        worker.assign()?;
+        if let Some(interrupted) = stored.interrupted {
+            worker.begun_calls = worker.conversation.resume(stored.transcript, interrupted);
+            if worker.conversation.progress.can_recall {
+                worker.offer_recall();
+            }
+        } else {
+            worker.known_job = Some(setup.clone());
+            worker.conversation.progress.job_messages = messages.len();
+            worker.conversation.progress.job_changes = *job_changes;
+            worker.conversation.store_in(stored.transcript);
+            worker.assign()?;
+        }
         Ok(worker)
+    }
+
+    fn owner(&self) -> &'a Owner {
+        &self.environment.engine().owner
     }
 
     /// Opens the conversation with the skills, the thread, the sources and the action.
     fn assign(&mut self) -> Result<(), Halt> {
-        let engine = &self.seat.desk.engine;
         let Dispatch { name, action, threads, .. } = self.dispatch;
         let new_skills = self.dispatch.skills.iter().filter(|name| !self.setup.job.skills.contains(name));
         let skills: Vec<_> = new_skills.filter_map(|name| self.setup.skills.get(name).ok()).collect();
         let mut sources = vec![];
         for source in threads {
-            sources.extend(latest(&engine.owner, source)?);
+            sources.extend(latest(self.owner(), source)?);
         }
-        let own: Vec<_> = (1..).zip(engine.owner.entries(name, 0)?).collect();
+        let own: Vec<_> = (1..).zip(self.owner().entries(name, 0)?).collect();
         let taken = action.len() + skills.iter().map(|skill| skill.body.len()).sum::<usize>();
         let woven = weave(&own, &sources, self.conversation.room(ASSIGNED).saturating_sub(taken));
-        if woven.cut && self.conversation.offer(recall::spec()) {
-            let threads = threads.iter().chain([name]).cloned().collect();
-            let room = ((self.conversation.window() * BYTES_PER_TOKEN / 8) as usize).min(LONGEST_RESULT - 100);
-            let recall = Recall { engine: engine.clone(), spec: recall::spec(), threads, room };
-            self.toolbox = self.toolbox.clone().with(Arc::new(recall));
+        if woven.cut {
+            self.offer_recall();
         }
-        self.heard = 0;
-        let steering = hear(&engine.owner, name, &mut self.heard);
+        let steering = self.steering_after(0);
+        self.conversation.progress.thread_messages = steering.len();
         let values = context! {
             thread => name, action, read_only => self.dispatch.read_only, own => woven.own, sources => woven.sources,
             skills => Serde(skills), steering,
         };
-        self.conversation.push(Message::user(self.setup.prompts.render("assignment.md", values)?));
+        self.say(Message::user(self.setup.prompts.render("assignment.md", values)?));
         Ok(())
+    }
+
+    /// Lets the worker read the episodes that its assignment had no room for.
+    fn offer_recall(&mut self) {
+        self.conversation.progress.can_recall = true;
+        if self.conversation.offer(recall::spec()) {
+            let engine = self.environment.engine().clone();
+            let threads = self.dispatch.threads.iter().chain([&self.dispatch.name]).cloned().collect();
+            let room = ((self.conversation.window() * BYTES_PER_TOKEN / 8) as usize).min(LONGEST_RESULT - 100);
+            self.toolbox.add(Arc::new(Recall { engine, spec: recall::spec(), threads, room }));
+        }
+    }
+
+    /// The user's messages to this thread after the first `count`. They are recorded as heard.
+    fn steering_after(&self, count: usize) -> Vec<String> {
+        let thread = &self.dispatch.name;
+        let Some(steering) = self.owner().state().steering.get(thread).cloned() else { return vec![] };
+        if steering.heard < steering.messages.len() {
+            self.environment.monitor.record(Event::Heard { thread: thread.clone(), count: steering.messages.len() });
+        }
+        steering.messages.into_iter().skip(count).collect()
     }
 
     /// Passes on the user's new messages to this thread, and says whether there were any.
     async fn pass_on_steering(&mut self) -> Result<bool, Halt> {
-        let owner = &self.seat.desk.engine.owner;
-        owner.take_mail().await?;
-        let messages = hear(owner, &self.dispatch.name, &mut self.heard);
+        self.owner().take_messages().await?;
+        let messages = self.steering_after(self.conversation.progress.thread_messages);
         for message in &messages {
+            self.conversation.progress.thread_messages += 1;
             self.say(Message::user(format!("The user says to your thread:\n{message}")));
         }
         Ok(!messages.is_empty())
     }
 
+    /// Tells of changes to the job, unless they leave it the same for a worker.
     fn pass_on_changes(&mut self) -> Result<(), Halt> {
-        let told = std::mem::replace(&mut self.told, self.seat.desk.engine.setup());
-        if !Arc::ptr_eq(&told, &self.told) {
-            let job = self.told.prompts.render("job.md", context! {})?;
-            if job != told.prompts.render("job.md", context! {})? {
-                let changes = job::changes(&told.job, &self.told.job).into_iter().map(|change| change.text);
-                self.say(Message::user(self.told.prompts.changed(changes.collect())?));
-            }
+        let told = self.conversation.progress.job_changes;
+        let changes: Vec<_> = self.owner().state().changes.iter().skip(told).map(|it| it.text.clone()).collect();
+        if changes.is_empty() {
+            return Ok(());
+        }
+        self.conversation.progress.job_changes += changes.len();
+        let setup = self.environment.engine().setup();
+        let render = |setup: &Setup| setup.prompts.render("job.md", context! {});
+        let known = self.known_job.replace(setup.clone()).map(|known| render(&known)).transpose()?;
+        if known != Some(render(&setup)?) {
+            self.say(Message::user(setup.prompts.changed(changes)?));
         }
         Ok(())
+    }
+
+    /// Tells a resumed worker what it has missed. A request to hand off is withdrawn, since its limit may have been
+    /// raised; if not, it is made again.
+    fn tell_of_resume(&mut self) -> Result<(), Halt> {
+        let progress = &mut self.conversation.progress;
+        let was_stopping = progress.stopping.take().is_some();
+        let state = self.environment.engine().owner.state();
+        let messages: Vec<_> = state.messages.iter().skip(progress.job_messages).cloned().collect();
+        drop(state);
+        progress.job_messages += messages.len();
+        self.say(Message::user(self.setup.prompts.render("resumed.md", context! { was_stopping, messages })?));
+        Ok(())
+    }
+
+    fn has_turns_left(&self) -> bool {
+        self.conversation.progress.turns < self.setup.job.limits.worker_turns
     }
 
     /// Waits until it is time to hand off.
     async fn late(&self) -> &'static str {
         tokio::select! {
-            () = self.seat.desk.clock.reaches(handoff_time(self.time)) => "the worker's time is nearly up",
-            () = self.seat.desk.engine.time_reaches(handoff_time) => "the job's time is nearly up",
+            () = self.environment.monitor.clock.reaches(handoff_time(self.time)) => "the worker's time is nearly up",
+            () = self.environment.engine().time_reaches(handoff_time) => "the job's time is nearly up",
         }
     }
 
     fn ask_for_handoff(&mut self, reason: &str) -> Result<(), Halt> {
-        self.say(Message::user(self.setup.prompts.render("handoff.md", context! { reason })?));
-        self.stopping = Some(reason.into());
+        self.conversation.progress.stopping = Some(reason.into());
         self.conversation.keeps_back = false;
+        self.say(Message::user(self.setup.prompts.render("handoff.md", context! { reason })?));
         Ok(())
+    }
+
+    /// Why it should hand off now, if it should.
+    fn nearest_limit(&self) -> Option<&'static str> {
+        if !self.has_turns_left() {
+            return Some("the worker's turns are used up");
+        }
+        if self.conversation.room(FULL) == 0 {
+            return Some("the context window is nearly full");
+        }
+        self.late().now_or_never()
+    }
+
+    fn send_back(&mut self, demand: &str) {
+        self.conversation.progress.sent_back += 1;
+        self.environment.monitor.log(&format!("Its episode was sent back: {demand}"));
+        self.say(Message::user(format!("Your episode was sent back: {demand}\nThen give it again, whole.")));
     }
 }
 
@@ -162,65 +245,68 @@ impl Agent for Worker<'_> {
 
     async fn prepare(&mut self) -> Result<(), Halt> {
         self.pass_on_steering().await?;
-        self.pass_on_changes()?;
-        self.turns += 1;
-        if self.stopping.is_some() || !self.conversation.has_begun() {
-            return Ok(());
+        if std::mem::take(&mut self.is_resuming) {
+            self.tell_of_resume()?;
         }
-        let last_turn = (self.turns >= self.setup.job.limits.worker_turns).then_some("the worker's turns are used up");
-        let full = (self.conversation.room(FULL) == 0).then_some("the context window is nearly full");
-        last_turn.or(full).or(self.late().now_or_never()).map_or(Ok(()), |reason| self.ask_for_handoff(reason))
+        self.pass_on_changes()?;
+        self.conversation.progress.turns += 1;
+        let may_be_asked = self.conversation.progress.stopping.is_none() && self.conversation.has_begun();
+        if may_be_asked && let Some(reason) = self.nearest_limit() {
+            self.ask_for_handoff(reason)?;
+        }
+        Ok(())
     }
 
     async fn act(&mut self, calls: &[ToolCall]) -> Result<Acted<Handoff>, Halt> {
-        if let Some(reason) = &self.stopping {
+        if let Some(reason) = &self.conversation.progress.stopping {
             return Err(Halt::Stuck(format!("{reason}, and it called tools when asked to hand off")));
         }
-        let mut answers = Answers::default();
+        let mut answers = Answers::new(calls, self.begun_calls.take(), &self.conversation, self.environment);
+        let count = answers.unanswered().len();
         let cut_short = tokio::select! {
             biased;
-            reason = self.late() => reason,
-            () = self.toolbox.run(calls, &self.conversation.speaker, self.seat, &mut answers) => "",
+            reason = self.late() => Some(reason),
+            () = answers.run(count, &self.toolbox) => None,
         };
-        if let Some(error) = self.seat.host.executor().lost() {
+        if let Some(error) = self.environment.host.executor().lost() {
             return Err(Halt::Fault(error.to_string()));
         }
-        let stopped = |call| signature::result(call, Err(format!("Stopped or never started, since {cut_short}.")));
-        answers.results.extend(calls[answers.results.len()..].iter().map(stopped));
-        answers.fit(self.conversation.room(BRIMMING));
-        Ok(Acted { results: answers.results, waited: answers.waited, output: None })
+        if let Some(reason) = cut_short {
+            for call in answers.unanswered() {
+                answers.add(signature::result(call, Err(format!("Stopped or never started, since {reason}."))));
+            }
+        }
+        let waited = answers.waited;
+        let results = answers.finish();
+        let digest = (!waited).then(|| repetition::digest(results.iter().map(|result| &result.text)));
+        Ok(Acted { results, digest, output: None })
     }
 
     async fn conclude(&mut self, text: String) -> Result<Option<Handoff>, Halt> {
-        if self.stopping.is_none() && self.pass_on_steering().await? {
+        if self.conversation.progress.stopping.is_none() && self.pass_on_steering().await? {
             return Ok(None);
         }
-        let desk = &self.seat.desk;
-        let hooks = self.setup.plugins.hooks.clone();
-        let thread = self.dispatch.name.clone();
-        let action = self.dispatch.action.clone();
-        let evidence = if hooks.is_empty() { Default::default() } else { desk.evidence().await? };
-        let mut draft = Draft { thread, action, text, evidence };
+        let Environment { monitor, host } = self.environment;
+        let hooks = &self.setup.plugins.hooks;
+        let evidence = if hooks.is_empty() { Evidence::default() } else { monitor.evidence().await? };
+        let mut draft =
+            Draft { thread: self.dispatch.name.clone(), action: self.dispatch.action.clone(), text, evidence };
+        let may_retry = self.conversation.progress.sent_back < RETRIES && self.has_turns_left();
         for hook in hooks {
-            let halt = match hook.episode(&mut draft, &self.seat.host).await {
+            let halt = match hook.episode(&mut draft, host).await {
                 Ok(Review::Commit) => continue,
-                Ok(Review::Retry(demand))
-                    if self.retries < RETRIES && self.turns < self.setup.job.limits.worker_turns =>
-                {
-                    self.retries += 1;
-                    desk.engine.log(Some(&draft.thread), format!("Its episode was sent back: {demand}"));
-                    self.say(Message::user(format!(
-                        "Your episode was sent back: {demand}\nThen give it again, whole."
-                    )));
+                Ok(Review::Retry(demand)) if may_retry => {
+                    self.send_back(&demand);
                     return Ok(None);
                 }
                 Ok(Review::Retry(demand)) => Halt::Stuck(format!("its episode was sent back too often: {demand}")),
                 Err(error) => Halt::hook("episode", error),
             };
-            desk.engine.log(Some(&draft.thread), format!("This episode was not committed:\n{}", draft.text));
+            let text = format!("This episode was not committed:\n{}", draft.text);
+            monitor.record(Event::Logged { thread: Some(draft.thread), text });
             return Err(halt);
         }
-        Ok(Some(Handoff { episode: draft.text, unfinished: self.stopping.clone() }))
+        Ok(Some(Handoff { episode: draft.text, unfinished: self.conversation.progress.stopping.clone() }))
     }
 
     async fn recover(&mut self, halt: Halt) -> Result<(), Halt> {
@@ -246,16 +332,4 @@ fn latest(owner: &Owner, thread: &str) -> Result<Vec<(usize, Entry)>, Halt> {
     let first = owner.state().threads.get(thread).and_then(|thread| thread.endings.iter().rposition(has_episode));
     let first = first.unwrap_or_default();
     Ok((first + 1..).zip(owner.entries(thread, first)?).collect())
-}
-
-/// The user's messages to `thread` after the first `heard`.
-fn hear(owner: &Owner, thread: &str, heard: &mut usize) -> Vec<String> {
-    let mut new = vec![];
-    owner.record_with(|state| {
-        let steering = state.steering.get(thread)?;
-        new = steering.messages[*heard..].to_vec();
-        *heard = steering.messages.len();
-        (*heard > steering.heard).then(|| Event::Heard { thread: thread.into(), count: *heard })
-    });
-    new
 }

@@ -4,6 +4,7 @@ use std::io;
 use std::process::Child;
 use std::time::Duration;
 
+use rustix::process::{Pid, Signal, kill_process, test_kill_process};
 use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe;
 use tokio::task::JoinHandle;
@@ -18,23 +19,56 @@ const STDERR_KEPT: usize = 2000;
 /// The default stands for an executor on threads of this process.
 #[derive(Default)]
 pub struct ChildProcess {
-    child: Option<Child>,
+    process: Option<Process>,
     /// Gives the end of its standard error, once that has closed.
     stderr: Option<JoinHandle<Vec<u8>>>,
 }
 
+enum Process {
+    Own(Child),
+    /// The spawner's child, of which nothing is known but whether it is there.
+    Forked(Pid),
+}
+
+impl Process {
+    /// How it ended, once it has.
+    fn ending(&mut self) -> Option<String> {
+        match self {
+            Self::Own(child) => match child.try_wait() {
+                Ok(status) => status.map(|status| format!(" ({status})")),
+                Err(_) => Some(String::new()),
+            },
+            Self::Forked(id) => test_kill_process(*id).is_err().then(String::new),
+        }
+    }
+
+    fn kill(&mut self) {
+        let _ = match self {
+            Self::Own(child) => child.kill(),
+            Self::Forked(id) => kill_process(*id, Signal::KILL).map_err(io::Error::from),
+        };
+    }
+}
+
 impl ChildProcess {
+    pub fn forked(id: Pid) -> Self {
+        Self { process: Some(Process::Forked(id)), stderr: None }
+    }
+
     pub fn new(mut child: Child) -> io::Result<Self> {
         let mut stderr = None;
         if let Some(pipe) = child.stderr.take() {
             let pipe = pipe::Receiver::from_owned_fd(pipe.into())?;
             stderr = Some(tokio::spawn(read_tail(pipe)));
         }
-        Ok(Self { child: Some(child), stderr })
+        Ok(Self { process: Some(Process::Own(child)), stderr })
     }
 
     pub fn id(&self) -> Option<u32> {
-        self.child.as_ref().map(Child::id)
+        match self.process.as_ref()? {
+            Process::Own(child) => Some(child.id()),
+            Process::Forked(id) => Some(id.as_raw_pid().unsigned_abs()),
+        }
     }
 
     /// Lets it run for as long as it likes.
@@ -44,16 +78,14 @@ impl ChildProcess {
 
     /// Waits for it, kills it after `grace`, and says how it ended.
     pub async fn end(self, grace: Duration) -> String {
-        let Some(mut child) = self.child else { return String::new() };
+        let Some(mut process) = self.process else { return String::new() };
         let began = Instant::now();
         let status = loop {
-            match child.try_wait() {
-                Ok(Some(status)) => break format!(" ({status})"),
-                Err(_) => break String::new(),
-                Ok(None) => {}
+            if let Some(ending) = process.ending() {
+                break ending;
             }
             if began.elapsed() >= grace {
-                let _ = child.kill();
+                process.kill();
             }
             sleep((began.elapsed() / 4).min(Duration::from_millis(500))).await;
         };

@@ -74,6 +74,13 @@ impl Executor {
         EffectGuard::begin(self.0.observer.clone(), effect).await
     }
 
+    /// Shows the user the latest output of a program that runs elsewhere on this executor's behalf.
+    pub fn show_output(&self, tail: &str) {
+        if let Some(observer) = &self.0.observer {
+            observer.output(tail);
+        }
+    }
+
     /// Sends a request that has no body, unobserved, and gives its answer.
     pub(super) async fn ask<T: DeserializeOwned>(&self, request: Request) -> Result<T, Error> {
         Ok(self.call(request, &[]).await?.header)
@@ -91,11 +98,7 @@ impl Executor {
                     let header = serde_json::from_str(answer.get()).map_err(garbled)?;
                     return Ok(Frame { header, body });
                 }
-                Reply::Progress { cut } => {
-                    if let Some(observer) = &self.0.observer {
-                        observer.output(&self.redact_tail(&body, cut));
-                    }
-                }
+                Reply::Progress { cut } => self.show_output(&self.redact_tail(&body, cut)),
             }
         }
     }

@@ -21,6 +21,7 @@ mod policy;
 mod remote;
 mod search;
 pub(crate) mod snapshot;
+mod spawner;
 mod start;
 mod target;
 

@@ -22,8 +22,8 @@ pub struct Policy {
     pub hidden: Vec<PathBuf>,
     /// Folders that can be read even beneath a hidden one, such as skills.
     pub readable: Vec<PathBuf>,
-    /// Paths that file tools refuse to write, in gitignore syntax.
-    pub protect: Vec<String>,
+    /// Paths that file tools refuse to write, as lists in gitignore syntax.
+    pub protect: Vec<Vec<String>>,
     /// The job's inputs, which file tools refuse to write, as they do `.nac/`.
     pub frozen: Vec<PathBuf>,
     /// The caller's whole environment. Commands get it without its secrets.

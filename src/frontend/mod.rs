@@ -1,9 +1,13 @@
-//! What the command line, the MCP server and the dashboard share: where nac's folders are, and how a run is ordered.
+//! What the command line, the MCP server and the dashboard share.
 
-mod counts;
 mod order;
+mod page;
 mod places;
+mod steps;
+mod views;
 
-pub use counts::{Counted, count_lines};
 pub use order::{DETACHED, Failure, Options, Order, Task};
+pub use page::{LONGEST_TEXT, Paging};
 pub use places::Places;
+pub use steps::{AgentStep, UnknownName, Whose, page as page_of_steps};
+pub use views::{CachedView, Views};

@@ -32,6 +32,7 @@ pub fn changes(old: &Job, new: &Job) -> Vec<Difference> {
     }
     found.list("constraint", &old.constraints, &new.constraints, |_, edit| edit == Edit::Removed);
     found.protect(&old.protect, &new.protect);
+    found.protect(&old.policy_protect.concat(), &new.policy_protect.concat());
     found.skills(old, new);
     found.scripts(old, new);
     found.map("prompt", &prompts(old), &prompts(new), |_| String::new());

@@ -44,8 +44,7 @@ mod template_files;
 mod written;
 
 pub use bounded::BoundedLoader;
-#[doc(hidden)]
-pub use bounded::BoundedLoader as Guest;
+
 pub use bounds::Bounds;
 pub use catalog::Template;
 pub use changes::Difference;

@@ -153,11 +153,8 @@ fn append(job: &mut Job, policy: Job) {
     }
     if job.protect.iter().chain(&policy.protect).all(|pattern| !pattern.starts_with('!')) {
         extend(&mut job.protect, policy.protect);
-    } else if !policy.protect.is_empty()
-        && !job.protect.split(|line| line == Job::APART).any(|list| list == policy.protect)
-    {
-        job.protect.push(Job::APART.into());
-        job.protect.extend(policy.protect);
+    } else if !policy.protect.is_empty() && !job.protected().contains(&policy.protect) {
+        job.policy_protect.push(policy.protect);
     }
     // A session keeps its own copy of each script, since a worker's command may have rewritten the file.
     for script in policy.scripts {

@@ -27,6 +27,9 @@ pub struct Job {
     pub acceptance: Vec<Criterion>,
     /// Paths that may not be changed, deleted or added to, in gitignore syntax.
     pub protect: Vec<String>,
+    /// More such lists, from the project's policy. A `!` pattern reaches no further than its own list.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub policy_protect: Vec<Vec<String>>,
     /// Whether nothing may change the workspace.
     pub read_only: bool,
     /// Lua scripts, in the order in which their hooks run.
@@ -58,12 +61,14 @@ pub struct Job {
 }
 
 impl Job {
-    /// An entry of [`Job::protect`] that begins another list. A `!` pattern reaches no further than its own list.
-    pub const APART: &str = "# and apart from those";
-
     /// A job that is only an objective.
     pub fn new(objective: impl Into<String>) -> Self {
         Self { objective: objective.into(), ..Self::default() }
+    }
+
+    /// Every list of protected paths.
+    pub fn protected(&self) -> Vec<Vec<String>> {
+        std::iter::once(&self.protect).chain(&self.policy_protect).filter(|list| !list.is_empty()).cloned().collect()
     }
 }
 

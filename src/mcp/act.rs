@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use indexmap::IndexMap;
-use nac::job::{Models, Wanted};
+use nac::job::Wanted;
 use nac::text;
 use rmcp::handler::server::wrapper::Parameters;
 use rmcp::model::CallToolResult;
@@ -121,9 +121,8 @@ impl Server {
             }
             name => Wanted::Named { name: name.into(), from: workspace.clone() },
         };
-        let mut job = scope.guest(&places)?.load(&wanted, &params.collect::<Result<Vec<_>>>()?)?;
-        let Models { orchestrator, worker, light, auditor } = &mut job.model;
-        for choice in [orchestrator, worker, light, auditor].into_iter().flatten() {
+        let mut job = scope.loader(&places)?.load(&wanted, &params.collect::<Result<Vec<_>>>()?)?;
+        for choice in job.model.iter_mut().filter_map(|(_, choice)| choice.as_mut()) {
             choice.name = scope.model(&choice.name, workspace)?;
         }
         let model = model.filter(|name| !name.trim().is_empty()).map(|name| scope.model(&name, workspace));
@@ -140,7 +139,7 @@ impl Server {
             notes.push("The session is not running: send_message resumes it, and then this is delivered.".into());
         }
         if let Some(name) = thread {
-            notes.extend(self.views.with(&session, |view| {
+            notes.extend(self.views.look(&session, |view| {
                 let threads = view.threads();
                 let choices = || text::suggest(name, threads.keys().copied());
                 (!threads.contains_key(name)).then(|| format!("There is no thread `{name}` yet; {}", choices()))

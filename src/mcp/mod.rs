@@ -1,15 +1,14 @@
 //! The MCP server, by which another agent hands jobs over and follows them.
 //!
-//! It is a face on the journal and the inbox, and owns no run: each is a process of its own, which outlives the
+//! It works through the journal and the inbox, and owns no run: each is a process of its own, which outlives the
 //! client and the server. The client is not the user, so all that it names passes through `scope` first.
 
 mod act;
 mod offer;
-mod page;
+
 mod read;
 mod scope;
 mod status;
-mod views;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -23,9 +22,8 @@ use rmcp::transport::streamable_http_server::{StreamableHttpServerConfig, Stream
 use rmcp::{ServerHandler, ServiceExt, tool_handler};
 use scope::Scope;
 use serde_json::Value;
-use views::Views;
 
-use crate::frontend::Places;
+use crate::frontend::{LONGEST_TEXT, Places, Views};
 
 const INSTRUCTIONS: &str = "nac carries a long engineering job to a checked result, unattended: a model plans, \
 parallel workers act in a sandbox, and nac checks the acceptance criteria. Hand over work that is large and whose end \
@@ -86,7 +84,7 @@ fn reply(result: Result<Value>) -> CallToolResult {
         Ok(value) => CallToolResult::structured(nac::script::without_nulls(value)),
         Err(error) => {
             let message = format!("{error:#}");
-            CallToolResult::error(vec![ContentBlock::text(nac::text::shorten(&message, page::LONGEST_TEXT))])
+            CallToolResult::error(vec![ContentBlock::text(nac::text::shorten(&message, LONGEST_TEXT))])
         }
     }
 }

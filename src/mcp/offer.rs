@@ -13,9 +13,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::page::Paging;
 use super::{Server, reply};
-use crate::frontend::Options;
+use crate::frontend::{Options, Paging};
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -62,7 +61,7 @@ impl Server {
             })
         };
         let places = self.scope.enter(directory.as_deref())?;
-        Ok(paging.of("templates", &self.scope.guest(&places)?.templates(), show))
+        Ok(paging.of("templates", &self.scope.loader(&places)?.templates(), show))
     }
 
     fn models(&self, Models { search, paging }: Models) -> Result<Value> {

@@ -1,8 +1,8 @@
-//! The tools that page through a session's chat, episodes and events.
+//! The tools that page through a session's chat, episodes, events and steps.
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use nac::session::{Chat, Event, Record, View};
-use nac::text::{self, preview, shorten};
+use nac::text::{preview, shorten};
 use nac::thread::Entry;
 use rmcp::handler::server::wrapper::Parameters;
 use rmcp::model::CallToolResult;
@@ -11,8 +11,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::page::{LONGEST_TEXT, Paging};
 use super::{Server, reply};
+use crate::frontend::{LONGEST_TEXT, Paging, Whose, page_of_steps};
 
 const PREVIEW: usize = 200;
 
@@ -36,6 +36,17 @@ struct OfThread {
     paging: Paging,
 }
 
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct OfAgents {
+    /// The session's id.
+    session_id: String,
+    #[serde(flatten)]
+    whose: Whose,
+    #[serde(flatten)]
+    paging: Paging,
+}
+
 #[tool_router(router = reading, vis = "pub(super)")]
 impl Server {
     /// Gives what the user, the orchestrator and nac said to each other, oldest first.
@@ -55,6 +66,12 @@ impl Server {
     async fn get_thread_events(&self, Parameters(of): Parameters<OfThread>) -> CallToolResult {
         reply(self.off(move |server| server.events(&of)).await)
     }
+
+    /// Gives what workers and auditors were told and did, oldest first: each call with its arguments and result.
+    #[tool(annotations(read_only_hint = true, open_world_hint = false))]
+    async fn get_thread_steps(&self, Parameters(of): Parameters<OfAgents>) -> CallToolResult {
+        reply(self.off(move |server| server.steps(&of)).await)
+    }
 }
 
 impl Server {
@@ -63,7 +80,7 @@ impl Server {
             let text = shorten(text, LONGEST_TEXT);
             json!({"at": nac::text::moment(*at), "from": voice, "thread": thread, "text": text})
         };
-        self.views.with(&self.scope.session(session_id)?.0, |view| paging.of("messages", &view.chat, show))
+        Ok(self.views.look(&self.scope.session(session_id)?.0, |view| paging.of("messages", &view.chat, show))?)
     }
 
     fn episodes(&self, of: &OfThread) -> Result<Value> {
@@ -77,7 +94,7 @@ impl Server {
                 "evidence": entry.evidence.to_string(),
             })
         };
-        self.views.with(&self.scope.session(&of.session_id)?.0, |view| {
+        self.views.look(&self.scope.session(&of.session_id)?.0, |view| {
             of.check(view)?;
             let work = view.batches.iter().flat_map(|batch| &batch.work).filter(|(name, _)| of.covers(name));
             let mut work: Vec<_> = work.map(|(_, work)| work).collect();
@@ -90,16 +107,24 @@ impl Server {
     fn events(&self, of: &OfThread) -> Result<Value> {
         let (session, _) = self.scope.session(&of.session_id)?;
         let mut steps = Vec::new();
-        session.reader()?.read(|record| steps.extend(Step::of(&record).filter(|step| of.covers(&step.thread))))?;
+        session
+            .reader()?
+            .read_with_output(|record| steps.extend(ThreadEvent::of(&record).filter(|step| of.covers(&step.thread))))?;
         if steps.is_empty() {
-            self.views.with(&session, |view| of.check(view))??;
+            self.views.look(&session, |view| of.check(view))??;
         }
-        let show = |Step { at, thread, kind, text }: &Step| {
+        let show = |ThreadEvent { at, thread, kind, text }: &ThreadEvent| {
             let thread = of.thread.is_none().then_some(thread);
             let text = Some(text).filter(|text| !text.is_empty());
             json!({"at": nac::text::moment(*at), "thread": thread, "kind": kind, "text": text})
         };
         Ok(of.paging.of("events", &steps, show))
+    }
+
+    fn steps(&self, OfAgents { session_id, whose, paging }: &OfAgents) -> Result<Value> {
+        let (session, _) = self.scope.session(session_id)?;
+        let agents = self.views.look(&session, |view| whose.agents(view))??;
+        page_of_steps(&session, &agents, *paging, LONGEST_TEXT)
     }
 }
 
@@ -109,24 +134,20 @@ impl OfThread {
     }
 
     fn check(&self, view: &View) -> Result<()> {
-        let threads = view.threads();
-        if let Some(name) = self.thread.as_deref().filter(|name| !threads.contains_key(name)) {
-            bail!("there is no thread `{}`; {}", preview(name, 80), text::suggest(name, threads.keys().copied()));
-        }
-        Ok(())
+        Ok(Whose { thread: self.thread.clone(), auditor: None }.check(view)?)
     }
 }
 
 /// One thing that happened in a thread.
-struct Step {
+struct ThreadEvent {
     at: u64,
     thread: String,
     kind: &'static str,
     text: String,
 }
 
-impl Step {
-    fn of(Record { at, event }: &Record) -> Option<Self> {
+impl ThreadEvent {
+    fn of(Record { at, event, .. }: &Record) -> Option<Self> {
         let (kind, text) = match event {
             Event::DispatchStarted { .. } => ("started", String::new()),
             Event::Heard { .. } => ("heard_steering", String::new()),
@@ -135,7 +156,7 @@ impl Step {
             Event::ToolEnded { failed, text, .. } => (if *failed { "tool_error" } else { "tool_result" }, text.clone()),
             Event::Output { text, .. } => ("output", text.trim_end().lines().last()?.into()),
             Event::Logged { text, .. } => ("log", text.clone()),
-            Event::DispatchEnded { entry } => (entry.ending.as_str(), entry.reason.clone().unwrap_or_default()),
+            Event::DispatchEnded { entry, .. } => (entry.ending.as_str(), entry.reason.clone().unwrap_or_default()),
             _ => return None,
         };
         Some(Self { at: *at, thread: event.thread()?.into(), kind, text: preview(&text, PREVIEW) })

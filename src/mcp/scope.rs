@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow, ensure};
 use nac::Status;
-use nac::job::{Bounds, Guest, param_argument};
+use nac::job::{BoundedLoader, Bounds, param_argument};
 use nac::session::{Session, Summary};
 use nac::text::preview;
 use nac::tools::Processes;
@@ -39,7 +39,7 @@ impl Scope {
     }
 
     /// Loads jobs in `places` for the client, and doubts the files that workers may have written.
-    pub fn guest(&self, places: &Places) -> Result<Guest> {
+    pub fn loader(&self, places: &Places) -> Result<BoundedLoader> {
         let mut bounds = self.bounds();
         for session in places.sessions().all()? {
             let Ok(summary) = session.summary() else { continue };
@@ -47,7 +47,7 @@ impl Scope {
             let until = if may_write { u64::MAX } else { summary.updated };
             bounds.worked_in(summary.settings.workspace, summary.created..=until);
         }
-        Ok(Guest::new(&places.runtime()?.loader(), bounds))
+        Ok(BoundedLoader::new(&places.runtime()?.loader(), bounds))
     }
 
     /// A parameter, in which `@FILE` stands for the text of a file.
@@ -100,7 +100,7 @@ impl Scope {
     pub fn places_to_resume(&self, summary: &Summary) -> Result<Places> {
         let places = self.enter(Some(&summary.directory))?;
         let bounds = self.bounds();
-        self.guest(&places)?.check_policy()?;
+        self.loader(&places)?.check_policy()?;
         let files = summary.settings.models.values().filter_map(|model| replay_file(model));
         for file in files.map(|file| places.workspace.join(file)).filter(|file| bounds.holds(file)) {
             bounds.admit(&file)?;

@@ -17,8 +17,8 @@ use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 
-use super::page::Paging;
 use super::{Server, reply};
+use crate::frontend::Paging;
 
 /// Under a minute, after which some clients give a call up.
 const LONGEST_WAIT: f64 = 50.0;
@@ -81,7 +81,7 @@ impl Server {
                 let has_stopped = view.summary.status != Status::Running;
                 (now, (is_late || has_stopped || seen.is_some_and(|seen| seen != now)).then(|| full(view)))
             };
-            match self.off(move |server| server.views.with(&session, look)).await? {
+            match self.off(move |server| Ok(server.views.look(&session, look)?)).await? {
                 (_, Some(status)) => return Ok(status),
                 (now, None) => seen = Some(now),
             }

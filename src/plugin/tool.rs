@@ -23,6 +23,12 @@ pub trait Tool: Send + Sync {
         false
     }
 
+    /// Whether the commands that it runs are those that the model wrote. Evidence lists each of these, and sums up
+    /// the commands of other tools.
+    fn runs_given_commands(&self) -> bool {
+        false
+    }
+
     /// Runs it with arguments that fit its schema. An error goes to the model as the call's result.
     /// Dropping the future abandons the call.
     async fn run(&self, args: Value, host: &Host) -> Result<ToolOutput, Error>;

@@ -8,17 +8,19 @@ use async_trait::async_trait;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::{Error, Run, Runtime, cast};
+use super::{Error, Run, Runtime, models};
+use crate::blocking;
 use crate::engine::{Engine, Toolbox};
 use crate::job::Job;
 use crate::outcome::Outcome;
 use crate::plugin::{self, Host, Tool};
 use crate::problem::Problem;
-use crate::script::{JobTest, Stage, Suite};
-use crate::session::Event;
+use crate::script::{JobTest, Suite, TestRuntime};
+use crate::session::{self, Event, Session};
 
 /// What came of calling one tool or running one test. Known secrets are redacted.
 #[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
 pub struct Trial {
     /// The tool's text, which a test has none of; or why it failed.
     pub result: Result<String, String>,
@@ -41,8 +43,8 @@ impl Runtime {
     /// Runs the Lua tests in a file, or in each `*_test.lua` under a folder, and tells `report` the file, the name and
     /// the result of each as it ends. None runs unless all the files load.
     pub async fn test(&self, path: &Path, mut report: impl FnMut(&Path, &str, Trial)) -> Result<(), Error> {
-        let load = |file: PathBuf| Ok((self.suite(&file)?, file));
-        for (suite, file) in test_files(path)?.into_iter().map(load).collect::<Result<Vec<_>, Error>>()? {
+        let path = path.to_owned();
+        for (suite, file) in blocking::on(self, move |runtime| runtime.suites(&path)).await? {
             for test in &suite.0 {
                 let (_folder, runtime) = self.in_empty_workspace()?;
                 let run = async |engine: &Arc<Engine>| {
@@ -62,23 +64,23 @@ impl Runtime {
     ) -> Result<Trial, Error> {
         let result = engine.hosting(Some(thread), work).await;
         engine.owner.sync().await?;
-        let mut log = vec![];
-        engine.owner.session.reader()?.read(|record| {
-            if let Event::Logged { text, .. } = record.event {
-                log.push(text);
-            }
-        })?;
+        let log = blocking::on(&engine.owner.session, logged_lines).await?;
         let secrets = self.secrets();
         let redact = |text: String| secrets.redact(&text).into_owned();
         Ok(Trial { result: result.map(redact).map_err(|error| redact(error.to_string())), log })
+    }
+
+    /// The tests under `path`, with the file of each suite.
+    fn suites(&self, path: &Path) -> Result<Vec<(Suite, PathBuf)>, Error> {
+        test_files(path)?.into_iter().map(|file| Ok((self.suite(&file)?, file))).collect()
     }
 
     fn suite(&self, file: &Path) -> Result<Suite, Error> {
         // Loaded from elsewhere, so that the project's policy adds no scripts of its own.
         let (_folder, runtime) = self.in_empty_workspace()?;
         let job = runtime.loader().load_text(&json!({"objective": "Test.", "scripts": [file]}).to_string(), &[])?;
-        let stage = Testing { runtime: self.clone(), folder: file.with_file_name("") };
-        let suite = Suite::load(&job, &super::prepare::builtin_names(), Arc::new(stage))?;
+        let testing = Testing { runtime: self.clone(), folder: file.with_file_name("") };
+        let suite = Suite::load(&job, &super::prepare::builtin_names(), Arc::new(testing))?;
         if suite.0.is_empty() {
             let problem = Problem::new(format!("{} has no tests", file.display()));
             return Err(problem.help("register one with nac.test(name, function(t) ... end)").into());
@@ -97,10 +99,20 @@ impl Runtime {
             given.workspace = workspace;
             given.model = None;
             given.record = None;
-            given.models = vec![cast::absent(&why).worker];
+            given.models = vec![models::absent(&why).worker];
         });
         Ok((folder, runtime))
     }
+}
+
+fn logged_lines(session: &Session) -> Result<Vec<String>, session::Error> {
+    let mut lines = vec![];
+    session.reader()?.read(|record| {
+        if let Event::Logged { text, .. } = record.event {
+            lines.push(text);
+        }
+    })?;
+    Ok(lines)
 }
 
 fn test_files(path: &Path) -> Result<Vec<PathBuf>, Problem> {
@@ -130,7 +142,7 @@ struct Testing {
 }
 
 #[async_trait]
-impl Stage for Testing {
+impl TestRuntime for Testing {
     async fn call(
         &self,
         tools: &[Arc<dyn Tool>],
@@ -155,11 +167,11 @@ impl Stage for Testing {
             Value::String(name) => runtime.loader().load(name, &self.folder, &test.params())?,
             content => runtime.loader().load_text(&content.to_string(), &test.params())?,
         };
-        let ready = runtime.ready(Job { worktree: false, runs_on: vec![], ..job }, None)?;
-        let session = runtime.scratch_session()?;
+        let ready = runtime.ready(Job { worktree: false, runs_on: vec![], ..job }, None).await?;
+        let session = runtime.scratch_session().await?;
         let run = Run::spawn(runtime.clone(), runtime.create(session.clone(), ready).await?);
         let outcome = run.outcome().await;
-        let (view, _) = session.view()?;
+        let (view, _) = blocking::on(&session, Session::view).await?;
         runtime.discard(&session).await?;
         let threads = view.threads().into_iter();
         let episodes =

@@ -5,21 +5,27 @@ use crate::executor::Launcher;
 use crate::job::Job;
 use crate::problem::Problem;
 use crate::session::{Session, Summary};
-use crate::text;
 use crate::tools::Processes;
-use crate::workspace::{self, Undo, Undone, Workspace, Worktree};
+use crate::workspace::{self, Diff, Undo, Undone, Workspace, Worktree};
+use crate::{blocking, text};
 
 impl Runtime {
-    /// What the job has changed, as a unified diff with known secrets redacted. The session may be running.
-    pub async fn diff(&self, session: &Session) -> Result<String, Error> {
-        Ok(self.secrets().redact(&workspace::diff(&session.checkpoints()).await?).into())
+    /// What the job has changed, with known secrets redacted. The session may be running.
+    pub async fn diff(&self, session: &Session) -> Result<Diff, Error> {
+        let mut diff = workspace::diff(&session.checkpoints()).await?;
+        let secrets = self.secrets();
+        for file in &mut diff.files {
+            secrets.scrub(&mut file.path);
+            secrets.scrub(&mut file.patch);
+        }
+        Ok(diff)
     }
 
     /// Takes back changes of a session that is not running, and leaves word of it for the orchestrator.
     pub async fn undo(&self, session: &Session, what: Undo) -> Result<Undone, Error> {
-        let _lock = session.lock()?;
-        let (view, _) = session.view()?;
-        let runtime = self.at_home_in(&view.summary);
+        let _lock = session.lock().await?;
+        let (view, _) = blocking::on(session, Session::view).await?;
+        let runtime = self.for_session(&view.summary);
         let summary = &view.summary;
         if let Undo::After(batch) = what
             && batch > summary.batches
@@ -45,7 +51,8 @@ impl Runtime {
                 Undo::Redo => "my last undo".into(),
             };
             let paths: Vec<_> = undone.files.iter().map(|file| &file.path).collect();
-            session.steer(&format!("With `nac undo` I took back {taken}, in: {}.", text::list(&paths, 30)), None)?;
+            let message = format!("With `nac undo` I took back {taken}, in: {}.", text::list(&paths, 30));
+            blocking::on(session, move |session| session.steer(&message, None)).await?;
             if let Some(worktree) = worktree {
                 worktree.commit(&format!("Take back {taken}")).await?;
             }
@@ -60,18 +67,18 @@ impl Runtime {
     }
 
     /// Where a session works on this machine: in its `worktree`, which is made unless it has been `used`, or here.
-    pub(super) async fn folder(&self, worktree: Option<&Worktree>, used: bool) -> Result<workspace::Opened, Error> {
+    pub(super) async fn folder(&self, worktree: Option<&Worktree>, used: bool) -> Result<workspace::WorkFolder, Error> {
         match worktree {
             Some(worktree) => Ok(worktree.open(used).await?),
-            None => Ok(workspace::Opened { workspace: self.workspace().into(), lacks_changes: false }),
+            None => Ok(workspace::WorkFolder { workspace: self.workspace().into(), lacks_changes: false }),
         }
     }
 
     /// Removes the worktree of `session` if it has one; unless `force`, only if no work is lost with it.
     pub(super) async fn remove_worktree(&self, session: &Session, force: bool) -> Result<(), Error> {
         // A session that is damaged, or never began, may have one too.
-        let summary = session.summary().ok().filter(|summary| summary.runs > 0);
-        let runtime = summary.as_ref().map_or_else(|| self.clone(), |summary| self.at_home_in(summary));
+        let summary = blocking::on(session, Session::summary).await.ok().filter(|summary| summary.runs > 0);
+        let runtime = summary.as_ref().map_or_else(|| self.clone(), |summary| self.for_session(summary));
         let worktree = runtime.worktree(session, &Job::default());
         if worktree.folder.exists() || summary.is_some_and(|summary| summary.settings.branch.is_some()) {
             worktree.remove(force).await?;
@@ -80,7 +87,7 @@ impl Runtime {
     }
 
     /// The same runtime in a session's directory, with the session's settings where it has none of its own.
-    pub(super) fn at_home_in(&self, summary: &Summary) -> Self {
+    pub(super) fn for_session(&self, summary: &Summary) -> Self {
         self.with(|given| {
             given.workspace.clone_from(&summary.directory);
             given.base_url = given.base_url.take().or_else(|| summary.settings.base_url.clone());

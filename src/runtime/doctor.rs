@@ -57,8 +57,8 @@ impl Runtime {
         let state = state.map_err(|error| format!("cannot write in {}: {error}; set NAC_HOME", home.display()));
 
         let job = &mut prepared.job;
-        let model = self.choose_models(job).and_then(|_| self.cast(&job.model, None));
-        let model = model.map(|cast| format!("{} (not called)", cast.orchestrator.info().name));
+        let model = self.choose_models(job).and_then(|_| self.models(&job.model, None));
+        let model = model.map(|models| format!("{} (not called)", models.orchestrator.info().name));
         let mut found = vec![
             Diagnosis::of("state", state, Health::Broken),
             Diagnosis::of("git", workspace::git_version().await, Health::Broken),

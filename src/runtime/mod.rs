@@ -2,11 +2,12 @@
 
 mod authoring;
 mod builder;
-mod cast;
 mod changes;
 mod config;
 mod doctor;
 mod error;
+mod models;
+mod parts;
 mod prepare;
 mod repository;
 mod run;
@@ -108,14 +109,14 @@ impl Runtime {
     }
 
     async fn delete(&self, session: &Session, force: bool) -> Result<(), Error> {
-        let lock = session.lock()?;
+        let lock = session.lock().await?;
         if !force {
             crate::workspace::has_nothing_saved(&session.checkpoints())?;
         }
         self.remove_worktree(session, force).await?;
         self.stop_kept(session).await?;
         drop(lock);
-        Ok(session.delete()?)
+        Ok(session.delete().await?)
     }
 
     async fn stop_kept(&self, session: &Session) -> Result<Vec<String>, Error> {

@@ -9,7 +9,7 @@ use rustix::process::{Resource, getrlimit};
 
 use super::{Error, Runtime};
 use crate::context::{Prompts, Skills};
-use crate::engine::{Cast, Setup, Toolbox};
+use crate::engine::{RoleModels, Setup, Toolbox};
 use crate::executor::{self, Launcher, Policy, Program, Target};
 use crate::job::{Files, Job, Test};
 use crate::plugin::{Plugins, Tool};
@@ -109,7 +109,7 @@ impl Runtime {
             sandbox: job.sandbox.clone(),
             hidden: std::iter::once(given.home.clone()).chain(given.config.clone()).collect(),
             readable: Worktree::around(&given.home, workspace).into_iter().map(Path::to_owned).collect(),
-            protect: job.protect.clone(),
+            protect: job.protected(),
             frozen: job.inputs.keys().cloned().collect(),
             env: given.env.clone(),
             withheld: self.providers().key_variables(),
@@ -122,7 +122,7 @@ impl Runtime {
     pub(super) async fn set_up(
         &self,
         prepared: Prepared,
-        cast: Cast,
+        models: RoleModels,
         site: &Site,
         before: Option<&Setup>,
     ) -> Result<Setup, Error> {
@@ -159,7 +159,7 @@ impl Runtime {
             skills,
             prompts,
             instructions,
-            cast,
+            models,
             launcher,
         })
     }
@@ -185,7 +185,7 @@ impl Runtime {
 /// The AGENTS.md files from the repository's root down to the workspace, wherever that is.
 async fn project_instructions(launcher: &Launcher) -> Result<Vec<(String, String)>, executor::Error> {
     if launcher.target().workspace().is_none() {
-        return Ok(executor::instructions(&launcher.policy().workspace));
+        return Ok(crate::blocking::on(&launcher.policy().workspace, |folder| executor::instructions(folder)).await);
     }
     let executor = launcher.executor("instructions", None);
     let found = executor.instructions().await;

@@ -5,11 +5,11 @@ use std::sync::Arc;
 use futures::future::{BoxFuture, Shared};
 use futures::stream::BoxStream;
 use futures::{FutureExt, StreamExt};
-use indexmap::IndexSet;
+use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::changes::commit_result;
+use super::parts::{RunParts, note_job};
 use super::repository::Repository;
-use super::start::{Opened, note_job};
 use super::{Error, Runtime};
 use crate::engine::Halt;
 use crate::executor::ProcessState;
@@ -26,40 +26,31 @@ use crate::tools::Processes;
 #[must_use = "dropping a run interrupts it"]
 pub struct Run {
     runtime: Runtime,
-    opened: Arc<Opened>,
+    parts: Arc<RunParts>,
     outcome: Shared<BoxFuture<'static, Outcome>>,
-    ended: tokio_util::sync::CancellationToken,
+    ended: CancellationToken,
 }
 
 impl Run {
-    pub(super) fn spawn(runtime: Runtime, opened: Opened) -> Self {
-        let opened = Arc::new(opened);
-        let ended = tokio_util::sync::CancellationToken::new();
-        let on = runtime.clone();
-        let of = opened.clone();
-        let guard = ended.clone().drop_guard();
-        let task = tokio::spawn(async move {
-            let _ended = guard;
-            let repository = Repository::of(&of.site.workspace);
-            let mut outcome = of.engine.run(&of.site.processes).await;
-            outcome.notes.extend(repository.note());
-            conclude(&on, &of, outcome).await
-        });
-        let engine = opened.engine.clone();
+    pub(super) fn spawn(runtime: Runtime, parts: RunParts) -> Self {
+        let parts = Arc::new(parts);
+        let ended = CancellationToken::new();
+        let task = tokio::spawn(run_to_end(runtime.clone(), parts.clone(), ended.clone().drop_guard()));
+        let engine = parts.engine.clone();
         let outcome = task.map(move |joined| joined.unwrap_or_else(|error| engine.failure(error.to_string())));
-        Self { runtime, opened, outcome: outcome.boxed().shared(), ended }
+        Self { runtime, parts, outcome: outcome.boxed().shared(), ended }
     }
 
     /// Its session.
     pub fn session(&self) -> &Session {
-        &self.opened.engine.owner.session
+        &self.parts.engine.owner.session
     }
 
     /// Every event of this run from its start, however late this is called. The stream ends with the run, and a slow
     /// reader holds nothing up.
     pub fn events(&self) -> BoxStream<'static, Result<Record, session::Error>> {
         let ended = self.ended.clone();
-        let start = self.opened.engine.owner.opened_at();
+        let start = self.parts.engine.owner.opened_at();
         let hurry = ended.clone().cancelled_owned();
         match self.session().reader() {
             Ok(reader) => reader.skip_to(start).follow(move || !ended.is_cancelled(), hurry).boxed(),
@@ -70,7 +61,7 @@ impl Run {
     /// The session as it stood before this run, which [`Run::events`] carry on from.
     pub fn view_before(&self) -> Result<View, session::Error> {
         let mut view = View::default();
-        let mut left = self.opened.engine.owner.opened_at().records;
+        let mut left = self.parts.engine.owner.opened_at().records;
         if left > 0 {
             self.session().reader()?.read(|record| {
                 if left > 0 {
@@ -84,29 +75,29 @@ impl Run {
 
     /// Stores a message for the orchestrator's next model call, or for that of `thread`.
     pub fn steer(&self, text: &str, thread: Option<&str>) -> Result<(), session::Error> {
-        self.session().steer(text, thread)
+        self.session().steer_own_run(text, thread)
     }
 
     /// Ends the run and the session's kept processes. The session can be resumed.
     pub fn cancel(&self) {
-        self.opened.engine.stop(Halt::Cancelled);
+        self.parts.engine.stop(Halt::Cancelled);
     }
 
     /// Ends the run, and leaves kept processes running.
     pub fn interrupt(&self) {
-        self.opened.engine.stop(Halt::Interrupted);
+        self.parts.engine.stop(Halt::Interrupted);
     }
 
     /// Puts `job` in force. Running workers finish, and hear of it at their next call; new ones get its scripts; the
     /// orchestrator is told what changed. After an error the old job stays in force.
     pub async fn reload(&self, job: Job) -> Result<(), Error> {
-        let Opened { engine, site, recorder } = &*self.opened;
-        let ready = self.runtime.ready(job, recorder.clone())?;
-        let setup = self.runtime.set_up(ready.prepared, ready.cast, site, Some(&engine.setup())).await?;
+        let RunParts { engine, site, recorder } = &*self.parts;
+        let ready = self.runtime.ready(job, recorder.clone()).await?;
+        let setup = self.runtime.set_up(ready.prepared, ready.models, site, Some(&engine.setup())).await?;
         if engine.is_stopped() {
             return Err(Error::Ended);
         }
-        engine.workspace.protect(&setup.job.protect).await?;
+        engine.workspace.protect(&setup.job.protected()).await?;
         // The job is in force before the orchestrator can hear that it changed.
         engine.reload(setup);
         note_job(&engine.owner, &engine.setup().job);
@@ -115,12 +106,12 @@ impl Run {
 
     /// Whether it has ended, or is about to.
     pub(super) fn is_over(&self) -> bool {
-        self.opened.engine.is_stopped() || self.ended.is_cancelled()
+        self.parts.engine.is_stopped() || self.ended.is_cancelled()
     }
 
     /// The last moment at which one of its commands or file tools was at work.
     pub(super) fn busy_until(&self) -> std::time::SystemTime {
-        self.opened.engine.workspace.busy_until()
+        self.parts.engine.workspace.busy_until()
     }
 
     /// Waits for the run to end. By then its processes are gone, and the session can be resumed.
@@ -135,8 +126,16 @@ impl Drop for Run {
     }
 }
 
+/// `_ended` is dropped however this ends.
+async fn run_to_end(runtime: Runtime, parts: Arc<RunParts>, _ended: DropGuard) -> Outcome {
+    let repository = Repository::of(&parts.site.workspace);
+    let mut outcome = parts.engine.run(&parts.site.processes).await;
+    outcome.notes.extend(repository.note());
+    conclude(&runtime, &parts, outcome).await
+}
+
 /// Cleans up after the engine, and commits the outcome.
-async fn conclude(runtime: &Runtime, Opened { engine, site, .. }: &Opened, mut outcome: Outcome) -> Outcome {
+async fn conclude(runtime: &Runtime, RunParts { engine, site, .. }: &RunParts, mut outcome: Outcome) -> Outcome {
     let owner = &engine.owner;
     site.close().await;
     if outcome.status == Status::Cancelled {
@@ -154,20 +153,20 @@ async fn conclude(runtime: &Runtime, Opened { engine, site, .. }: &Opened, mut o
         outcome.notes.push(commit_result(worktree, &summary, outcome.status.as_str()).await);
     }
 
-    let _ = owner.take_mail().await;
+    let _ = owner.take_messages().await;
     if !owner.state().new_messages().is_empty() {
         outcome.notes.push("Your last message came too late for this run. `nac resume` delivers it.".into());
     }
-    let unread: IndexSet<_> = owner.state().unread().map(|(thread, ..)| format!("`{thread}`")).collect();
+    let unread: Vec<_> = owner.state().unread().map(|(thread, ..)| format!("`{thread}`")).collect();
     if !unread.is_empty() {
-        outcome.notes.push(format!("No worker has read your message to {}.", text::list(&Vec::from_iter(unread), 10)));
+        outcome.notes.push(format!("No worker has read your message to {}.", text::list(&unread, 10)));
     }
-    if let Err(error) = owner.commit(Event::RunEnded { outcome: outcome.clone() }).await {
+    owner.record(Event::RunEnded { outcome: outcome.clone() });
+    if let Err(error) = owner.sync().await {
         outcome.status = Status::Failed;
         outcome.reason = Some(error.to_string());
     }
-    owner.publish();
-    owner.release();
+    owner.release().await;
     outcome
 }
 

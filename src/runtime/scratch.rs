@@ -4,22 +4,22 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::start::Ready;
-use super::{Error, Runtime, cast};
+use super::{Error, Runtime, models};
 use crate::engine::Engine;
-use crate::executor;
 use crate::job::Job;
 use crate::outcome::{Outcome, Status};
 use crate::plugin::Role;
 use crate::providers;
 use crate::session::{Session, Sessions};
+use crate::{blocking, executor};
 
 impl Runtime {
     /// Finds every mistake in `job` that a run would find at its start, but needs no key and starts nothing. Returns
     /// the system prompt of each role, before any hook.
     pub fn validate(&self, job: Job) -> Result<BTreeMap<&'static str, String>, Error> {
         let ready = self.ready_without_model(job)?.prepared;
-        if let Ok(cast) = self.cast(&ready.job.model, None) {
-            cast::can_be_priced(&ready.job, &cast)?;
+        if let Ok(models) = self.models(&ready.job.model, None) {
+            models::can_be_priced(&ready.job, &models)?;
         }
         let instructions = [self.user_instructions()?, executor::instructions(self.workspace())].concat();
         let prompt = |role: Role| Ok((role.as_str(), ready.prompts.system(role, &ready.skills, &instructions, &[])?));
@@ -33,24 +33,27 @@ impl Runtime {
 
     /// Lends `work` an engine for `job`, in a session of its own that nobody else sees.
     pub(super) async fn scratch<T>(&self, job: Job, work: impl AsyncFnOnce(&Arc<Engine>) -> T) -> Result<T, Error> {
-        let ready = self.ready_without_model(Job { worktree: false, ..job })?;
-        let session = self.scratch_session()?;
-        let opened = self.create(session.clone(), ready).await?;
-        let result = work(&opened.engine).await;
-        opened.site.close().await;
-        opened.engine.workspace.close().await;
-        opened.engine.owner.release();
+        let job = Job { worktree: false, ..job };
+        let ready = blocking::on(self, |runtime| runtime.ready_without_model(job)).await?;
+        let session = self.scratch_session().await?;
+        let parts = self.create(session.clone(), ready).await?;
+        let result = work(&parts.engine).await;
+        parts.site.close().await;
+        parts.engine.workspace.close().await;
+        parts.engine.owner.release().await;
         // Once it is released, another process may be the one to clear it away.
         let _ = self.discard(&session).await;
         Ok(result)
     }
 
     /// A session that no list shows.
-    pub(super) fn scratch_session(&self) -> Result<Session, Error> {
+    pub(super) async fn scratch_session(&self) -> Result<Session, Error> {
         let sessions = Sessions::new(&self.0.given.home.join("scratch"));
         // Left by a process that was killed, each with a copy of its workspace.
         for left in sessions.list()?.iter().filter(|summary| summary.status == Status::Interrupted) {
-            let _ = sessions.find(&left.id).and_then(|session| session.delete());
+            if let Ok(session) = sessions.find(&left.id) {
+                let _ = session.delete().await;
+            }
         }
         Ok(sessions.create()?)
     }
@@ -59,10 +62,10 @@ impl Runtime {
     fn ready_without_model(&self, job: Job) -> Result<Ready, Error> {
         use providers::Error::{NoKey, NoModel, NoModelAtAddress, Setting};
         let mut prepared = self.prepare(job)?;
-        let cast = match self.choose_models(&mut prepared.job).and_then(|_| self.cast(&prepared.job.model, None)) {
-            Err(why @ Error::Model(NoModel | NoModelAtAddress | NoKey { .. } | Setting { .. })) => cast::absent(&why),
-            cast => cast?,
+        let models = match self.choose_models(&mut prepared.job).and_then(|_| self.models(&prepared.job.model, None)) {
+            Err(why @ Error::Model(NoModel | NoModelAtAddress | NoKey { .. } | Setting { .. })) => models::absent(&why),
+            models => models?,
         };
-        Ok(Ready { prepared, cast, recorder: None, remarks: vec![] })
+        Ok(Ready { prepared, models, recorder: None, remarks: vec![] })
     }
 }

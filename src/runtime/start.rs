@@ -2,15 +2,16 @@
 
 use std::sync::Arc;
 
+use super::parts::{RunParts, note_job};
 use super::prepare::{Prepared, Site};
 use super::{Error, Run, Runtime};
-use crate::engine::{Cast, Engine};
-use crate::job::{self, Job, Limits};
+use crate::engine::{Engine, RoleModels};
+use crate::job::{Job, Limits};
 use crate::problem::Problem;
 use crate::providers::Recorder;
-use crate::secrets;
 use crate::session::{self, Event, FORMAT, Owner, Session, Settings};
 use crate::tools::Processes;
+use crate::{blocking, secrets};
 
 /// What to change when a session is resumed.
 #[derive(Debug, Clone, Default)]
@@ -26,23 +27,16 @@ pub struct Resume {
 /// A job and its models, with no mistake found in either.
 pub(super) struct Ready {
     pub prepared: Prepared,
-    pub cast: Cast,
+    pub models: RoleModels,
     pub recorder: Option<Recorder>,
     /// What the user should know of how it was read.
     pub remarks: Vec<String>,
 }
 
-/// An engine that has yet to run.
-pub(super) struct Opened {
-    pub engine: Arc<Engine>,
-    pub site: Site,
-    pub recorder: Option<Recorder>,
-}
-
 impl Runtime {
     /// Starts `job` in a new session. A mistake in it is an error here, before any model call, and leaves no session.
     pub async fn start(&self, job: Job) -> Result<Run, Error> {
-        let ready = self.ready(job, None)?;
+        let ready = self.ready(job, None).await?;
         Ok(Run::spawn(self.clone(), self.create(self.sessions().create()?, ready).await?))
     }
 
@@ -50,7 +44,7 @@ impl Runtime {
     /// what `resume` says and a model, address or sandbox that this runtime was built with.
     pub async fn resume(&self, session: &Session, Resume { message, job, limits }: Resume) -> Result<Run, Error> {
         message.as_deref().map(session::check_message).transpose()?;
-        let owner = Owner::open(session.clone(), self.secrets())?;
+        let owner = Owner::open(session.clone(), self.secrets()).await?;
         let (mut summary, stored) = {
             let state = owner.state();
             (state.summary.clone(), state.job.clone())
@@ -65,20 +59,24 @@ impl Runtime {
             return Err(problem.help(format!("set {name} again, then resume")).into());
         }
         summary.settings.base_url.take_if(|_| !self.keeps_address(&stored.model, &job));
-        let runtime = self.at_home_in(&summary);
+        let runtime = self.for_session(&summary);
         let path = runtime.workspace();
         path.metadata().map_err(|cause| Error::Folder { role: "workspace", path: path.into(), cause })?;
         limits.iter().try_for_each(|(key, value)| job.limits.set(key, value))?;
-        let ready = runtime.ready(job, None)?;
-        let opened = runtime.open(owner, ready).await?;
+        let ready = runtime.ready(job, None).await?;
+        let parts = runtime.open(owner, ready).await?;
         if let Some(message) = message {
-            session.steer(&message, None)?;
+            blocking::on(session, move |session| session.steer(&message, None)).await?;
         }
-        Ok(Run::spawn(runtime, opened))
+        Ok(Run::spawn(runtime, parts))
     }
 
     /// Checks `job` and finds its models. A `recorder` that is given goes on; else one begins, if that was asked for.
-    pub(super) fn ready(&self, job: Job, recorder: Option<Recorder>) -> Result<Ready, Error> {
+    pub(super) async fn ready(&self, job: Job, recorder: Option<Recorder>) -> Result<Ready, Error> {
+        blocking::on(self, |runtime| runtime.read_job(job, recorder)).await
+    }
+
+    fn read_job(&self, job: Job, recorder: Option<Recorder>) -> Result<Ready, Error> {
         let asked = job.limits.clone();
         let mut prepared = self.prepare(job)?;
         let mut remarks = Vec::from_iter(self.choose_models(&mut prepared.job)?);
@@ -89,28 +87,28 @@ impl Runtime {
         }
         let begin = |file| Recorder::new(file, self.secrets());
         let recorder = recorder.map(Ok).or_else(|| self.0.given.record.as_ref().map(begin)).transpose()?;
-        let cast = self.cast(&prepared.job.model, recorder.as_ref())?;
-        super::cast::can_be_priced(&prepared.job, &cast)?;
+        let models = self.models(&prepared.job.model, recorder.as_ref())?;
+        super::models::can_be_priced(&prepared.job, &models)?;
         let skipped = prepared.skills.skipped.values().map(Problem::to_string);
         remarks.extend(skipped.map(|problem| format!("A skill was passed over: {problem}")));
-        Ok(Ready { prepared, cast, recorder, remarks })
+        Ok(Ready { prepared, models, recorder, remarks })
     }
 
     /// Opens a new `session`, which is deleted again if that fails.
-    pub(super) async fn create(&self, session: Session, ready: Ready) -> Result<Opened, Error> {
-        let opening = async { self.open(Owner::open(session.clone(), self.secrets())?, ready).await };
-        let opened = opening.await;
-        if opened.is_err() {
+    pub(super) async fn create(&self, session: Session, ready: Ready) -> Result<RunParts, Error> {
+        let opening = async { self.open(Owner::open(session.clone(), self.secrets()).await?, ready).await };
+        let parts = opening.await;
+        if parts.is_err() {
             let _ = self.discard(&session).await;
         }
-        opened
+        parts
     }
 
     async fn open(
         &self,
-        owner: Owner,
-        Ready { prepared, cast, recorder, mut remarks }: Ready,
-    ) -> Result<Opened, Error> {
+        owner: Arc<Owner>,
+        Ready { prepared, models, recorder, mut remarks }: Ready,
+    ) -> Result<RunParts, Error> {
         let given = &self.0.given;
         let session = &owner.session;
         // Whether there is a worktree is settled by the first run.
@@ -127,9 +125,9 @@ impl Runtime {
             super::targets::stays(&earlier.workspace, launcher.workspace())?;
         }
         let workspace = super::changes::open_workspace(session, &launcher);
-        let processes = Processes::new(session.processes(), Some(workspace.witness("")));
+        let processes = Processes::new(session.processes(), Some(workspace.change_tracker("")));
         let site = Site { workspace: folder.workspace, worktree, processes, servers: Default::default() };
-        let setup = self.set_up(prepared, cast, &site, None).await?;
+        let setup = self.set_up(prepared, models, &site, None).await?;
 
         if owner.opened_at().records == 0 {
             owner.record(Event::SessionCreated {
@@ -139,12 +137,12 @@ impl Runtime {
             });
         }
         note_job(&owner, &setup.job);
-        let models = setup.cast.roles().map(|(role, model)| (role.to_owned(), model.info().name.clone()));
+        let models = setup.models.iter().map(|(role, model)| (role.to_owned(), model.info().name.clone()));
         let settings = Settings {
             pid: std::process::id(),
             workspace: launcher.workspace().into(),
             branch: site.worktree.as_ref().map(|worktree| worktree.branch.clone()),
-            models: models.into(),
+            models: models.collect(),
             base_url: given.base_url.clone(),
             sandbox: given.sandbox.unwrap_or(true),
             cost_limit: setup.cost_limit(),
@@ -152,30 +150,16 @@ impl Runtime {
         };
         owner.record(Event::RunStarted { settings });
         owner.healthy()?;
-        owner.publish();
+        owner.publish().await;
 
-        let gaps = setup.launcher.gaps()?;
-        let asked = setup.job.limits.parallel;
-        let possible = setup.parallel;
-        let fewer = (possible < asked).then(|| format!("The limit on open files allows {possible} workers at once."));
+        remarks.extend(setup.launcher.gaps()?.into_iter().map(str::to_owned));
+        if setup.parallel < setup.job.limits.parallel {
+            remarks.push(format!("The limit on open files allows {} workers at once.", setup.parallel));
+        }
         let engine = Engine::new(owner, workspace, setup, self.secrets());
-        remarks
-            .into_iter()
-            .chain(gaps.into_iter().map(str::to_owned))
-            .chain(fewer)
-            .for_each(|text| engine.log(None, text));
-        Ok(Opened { engine, site, recorder })
+        for remark in remarks {
+            engine.log(remark);
+        }
+        Ok(RunParts { engine, site, recorder })
     }
-}
-
-/// Stores `job` as the one in force, with how it differs from the one before.
-pub(super) fn note_job(owner: &Owner, job: &Job) {
-    owner.record_with(|state| {
-        // The limits and the models are the runtime's business, and no news to a model.
-        let same_but_settings = Job { limits: job.limits.clone(), model: job.model.clone(), ..Job::clone(&state.job) };
-        let differences = if state.summary.runs == 0 { vec![] } else { job::changes(&same_but_settings, job) };
-        let criteria_only = !differences.is_empty() && differences.iter().all(|difference| difference.criteria_only);
-        let changes = differences.into_iter().map(|difference| difference.text).collect();
-        (*state.job != *job).then(|| Event::JobLoaded { job: Box::new(job.clone()), changes, criteria_only })
-    });
 }

@@ -118,7 +118,7 @@ fn unless_null(value: Value) -> Option<Json> {
 
 fn data(natives: &Natives) -> mlua::Result<()> {
     natives.immediate("json.decode", |_, text: LuaString| {
-        serde_json::from_str(text.to_string_lossy().trim_start_matches('\u{feff}')).map(Json).map_err(Error::runtime)
+        serde_json::from_str(&crate::text::decode(&text.as_bytes()).text).map(Json).map_err(Error::runtime)
     })?;
     natives.immediate("json.encode", |lua, (Json(value), options): (Json, Option<Table>)| {
         let pretty = Fields::new(lua, options, &["pretty"])?.flag("pretty")?;

@@ -33,7 +33,7 @@ use crate::plugin::Plugins;
 use crate::problem::Problem;
 use scripts::Scripts;
 pub(crate) use suite::Suite;
-pub(crate) use test_runtime::{JobTest, TestRuntime as Stage};
+pub(crate) use test_runtime::{JobTest, TestRuntime};
 pub use value::without_nulls;
 
 /// The tools, hooks and checks that the job's scripts register. `taken` holds the names that other tools and checks

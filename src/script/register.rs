@@ -28,12 +28,9 @@ pub fn install(natives: &Natives, scripts: &Arc<Scripts>, registry: &Arc<Registr
         let spec = spec(&fields)?;
         if first_vm
             && fields.optional::<Table>("schema")?.is_some()
-            && let Err(fault) = jsonschema::validator_for(&spec.schema)
+            && let Err(fault) = crate::schema::Schema::new(&spec.schema)
         {
-            return Err(Error::runtime(format!(
-                "`schema` is no valid JSON Schema at {}: {fault}",
-                fault.instance_path()
-            )));
+            return Err(Error::runtime(format!("`schema` is no valid JSON Schema: {fault}")));
         }
         add(Declared::Tool { spec, read_only: fields.flag("read_only")? }, fields.required("run")?)
     })?;

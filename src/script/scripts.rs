@@ -43,7 +43,7 @@ struct File {
 impl Scripts {
     pub fn new(job: &Job, env: &BTreeMap<String, String>, taken: &[String]) -> Self {
         let path = |source: &Source| normal(&source.path);
-        let file = |text: &str| File { text: text.trim_start_matches('\u{feff}').into(), bytecode: OnceLock::new() };
+        let file = |text: &str| File { text: crate::text::normalize(text), bytecode: OnceLock::new() };
         let mut files = BTreeMap::new();
         for path in bundled_modules().map(bundled_path) {
             if let Some(text) = bundled::file(&path) {

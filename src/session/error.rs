@@ -4,7 +4,8 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::{FORMAT, LONGEST_MESSAGE};
+use super::LONGEST_MESSAGE;
+use super::event::FORMAT;
 use crate::text;
 
 /// Why a session cannot be found, read or written.
@@ -56,6 +57,19 @@ pub enum Error {
         /// Its format.
         format: u64,
     },
+    /// A line of the journal is a whole event, but not one that this release knows.
+    #[error(
+        "{}:{line}: a newer nac wrote this event ({cause}), and the journal was left as it is; upgrade nac",
+        path.display()
+    )]
+    NewerEvent {
+        /// The journal.
+        path: PathBuf,
+        /// Counts from 1.
+        line: usize,
+        /// What is unknown about it.
+        cause: String,
+    },
     /// The file system failed.
     #[error("{}: {cause}; check that the disk has room and that the folder is yours", path.display())]
     Io {
@@ -80,6 +94,9 @@ impl<T, E: Into<io::Error>> At<T> for Result<T, E> {
 impl Error {
     /// The exit status that `nac` gives for it: 2 if the caller asked for something wrong, else 4.
     pub fn exit_code(&self) -> u8 {
-        if matches!(self, Self::Damaged { .. } | Self::Newer { .. } | Self::Io { .. }) { 4 } else { 2 }
+        match self {
+            Self::Damaged { .. } | Self::Newer { .. } | Self::NewerEvent { .. } | Self::Io { .. } => 4,
+            _ => 2,
+        }
     }
 }

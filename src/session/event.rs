@@ -13,25 +13,29 @@ use crate::outcome::{CheckResult, Outcome};
 use crate::thread::{CommandRun, Dispatch, Entry, Spent};
 
 /// The version of the journal's format that this release writes.
-pub const FORMAT: u32 = 1;
+pub const FORMAT: u32 = 2;
 
 /// One line of a journal.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Record {
     /// When it happened, in milliseconds since 1970.
     pub at: u64,
+    /// The id of the dispatch that it belongs to.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub dispatch: Option<u64>,
     /// What happened.
     #[serde(flatten)]
     pub event: Event,
 }
 
-/// Something that happened in a session. A batch has each thread at most once, and one batch runs at a time, so a
-/// thread's name identifies its dispatch in the latest batch.
+/// Something that happened in a session.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "event", rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Event {
     /// The first line.
+    #[non_exhaustive]
     SessionCreated {
         /// The format's version.
         format: u32,
@@ -41,6 +45,7 @@ pub enum Event {
         directory: PathBuf,
     },
     /// The job, at the start and whenever it changes.
+    #[non_exhaustive]
     JobLoaded {
         /// All of it.
         job: Box<Job>,
@@ -52,11 +57,13 @@ pub enum Event {
         criteria_only: bool,
     },
     /// A run began.
+    #[non_exhaustive]
     RunStarted {
         /// What it runs with.
         settings: Settings,
     },
     /// The user said something.
+    #[non_exhaustive]
     Steered {
         /// The message's id, by which it is never taken twice.
         id: String,
@@ -67,6 +74,7 @@ pub enum Event {
         text: String,
     },
     /// A worker was given the user's messages to its thread.
+    #[non_exhaustive]
     Heard {
         /// Its thread.
         thread: String,
@@ -74,6 +82,7 @@ pub enum Event {
         count: usize,
     },
     /// The orchestrator's context began, at the start or after a compaction.
+    #[non_exhaustive]
     ContextOpened {
         /// The system prompt.
         system: String,
@@ -86,34 +95,60 @@ pub enum Event {
         delivered: Delivered,
     },
     /// The orchestrator's history grew.
+    #[non_exhaustive]
     Said {
         /// By this.
         message: Message,
         /// Set if it passes on what the user said or changed.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         delivered: Option<Delivered>,
+        /// For each thread whose unread messages it passes on, how many messages that thread has had.
+        #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+        relayed: BTreeMap<String, usize>,
+        /// Set if it leaves the orchestrator waiting for the answer to this question.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        question: Option<String>,
     },
     /// The orchestrator wrote down its plan.
+    #[non_exhaustive]
     Planned {
         /// The whole plan.
         text: String,
     },
     /// A batch was accepted.
+    #[non_exhaustive]
     BatchStarted {
         /// Counts from 1.
         batch: u32,
-        /// Its dispatches, as the hooks left them.
+        /// Its dispatches, as the hooks left them and each with its id.
         dispatches: Vec<Dispatch>,
         /// Those that a hook denied, and why. They are skipped.
         #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
         denied: BTreeMap<String, String>,
     },
-    /// A worker began; again, if its first try was interrupted.
+    /// A worker began, or went on after an interruption.
+    #[non_exhaustive]
     DispatchStarted {
         /// Its thread.
         thread: String,
+        /// How many replies it has had already. Unless that is 0, its next entry replaces the interrupted one.
+        #[serde(default)]
+        replies: usize,
+    },
+    /// An auditor began, or went on after an interruption.
+    #[non_exhaustive]
+    AuditStarted {
+        /// Unique in the session.
+        audit: u64,
+        /// The criterion.
+        name: String,
+        /// A digest of all that it is given.
+        basis: String,
+        /// How many replies it has had already.
+        replies: usize,
     },
     /// A worker, or the run, waits on something other than its own work, or no longer does.
+    #[non_exhaustive]
     Waiting {
         /// The worker's thread.
         #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -122,25 +157,39 @@ pub enum Event {
         reason: Option<String>,
     },
     /// A model call began.
+    #[non_exhaustive]
     CallStarted {
         /// Unique in the session.
         call: u64,
         /// Who makes it.
         speaker: Speaker,
+        /// The model, as `PROVIDER/NAME`. Format 1 did not record it.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        model: Option<String>,
         /// The most it can take, which counts against the limits unless it is settled.
         worst: Amount,
     },
-    /// A model call was settled.
+    /// A model call ended.
+    #[non_exhaustive]
     CallEnded {
         /// Which one.
         call: u64,
         /// Who made it.
         speaker: Speaker,
-        /// What it took; `None` if the provider turned it down.
+        /// What it took; `None` if it failed.
         spent: Option<Spent>,
+        /// Why it failed.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        error: Option<String>,
+        /// Whether it failed after the provider had begun to answer, and so stays unsettled.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        cut_off: bool,
     },
     /// A worker or an auditor called a tool.
+    #[non_exhaustive]
     ToolStarted {
+        /// Unique in the session.
+        tool_call: u64,
         /// Who.
         speaker: Speaker,
         /// The tool.
@@ -149,7 +198,10 @@ pub enum Event {
         args: String,
     },
     /// A tool returned.
+    #[non_exhaustive]
     ToolEnded {
+        /// From which call.
+        tool_call: u64,
         /// To whom.
         speaker: Speaker,
         /// The tool.
@@ -159,7 +211,8 @@ pub enum Event {
         /// A preview of the result.
         text: String,
     },
-    /// The latest output of a worker's running command, sampled.
+    /// The latest output of a worker's running command. Followers are given it, but the journal does not keep it.
+    #[non_exhaustive]
     Output {
         /// The worker's thread.
         thread: String,
@@ -167,13 +220,18 @@ pub enum Event {
         text: String,
     },
     /// A worker's command began.
+    #[non_exhaustive]
     CommandStarted {
         /// The worker's thread.
         thread: String,
         /// A preview of the command line.
         command: String,
+        /// The call of a plugin's tool that ran it; `None` if the worker wrote it.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        by: Option<ToolCaller>,
     },
     /// A worker's command ended.
+    #[non_exhaustive]
     CommandEnded {
         /// The worker's thread.
         thread: String,
@@ -181,16 +239,19 @@ pub enum Event {
         run: CommandRun,
     },
     /// A dispatch ended. Unless it was interrupted, it is never run again.
+    #[non_exhaustive]
     DispatchEnded {
         /// What it leaves in its thread.
         entry: Entry,
     },
     /// Checking a criterion began.
+    #[non_exhaustive]
     CheckStarted {
         /// The criterion.
         name: String,
     },
     /// A criterion was checked.
+    #[non_exhaustive]
     Checked {
         /// Whether this was before any work.
         baseline: bool,
@@ -201,6 +262,7 @@ pub enum Event {
         basis: Option<String>,
     },
     /// A plugin changed the shared state.
+    #[non_exhaustive]
     StateSet {
         /// Which value.
         key: String,
@@ -208,6 +270,7 @@ pub enum Event {
         value: Value,
     },
     /// A plugin or the runtime has something to say.
+    #[non_exhaustive]
     Logged {
         /// The thread concerned.
         #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -217,7 +280,14 @@ pub enum Event {
     },
     /// Nothing else has happened for a while, and the time counts against a limit even if the process dies.
     Ticked,
+    /// The process was stopped, or the machine slept, since the event before. That time counts against no limit.
+    #[non_exhaustive]
+    Paused {
+        /// For how long.
+        millis: u64,
+    },
     /// A run ended.
+    #[non_exhaustive]
     RunEnded {
         /// How.
         outcome: Outcome,
@@ -229,7 +299,7 @@ impl Event {
     pub fn thread(&self) -> Option<&str> {
         match self {
             Self::Heard { thread, .. }
-            | Self::DispatchStarted { thread }
+            | Self::DispatchStarted { thread, .. }
             | Self::Output { thread, .. }
             | Self::CommandStarted { thread, .. }
             | Self::CommandEnded { thread, .. } => Some(thread),
@@ -244,7 +314,7 @@ impl Event {
     }
 
     /// Whether it must be on disk before anyone is told of it.
-    pub fn is_durable(&self) -> bool {
+    pub(super) fn is_durable(&self) -> bool {
         matches!(
             self,
             Self::Steered { .. } | Self::DispatchEnded { .. } | Self::StateSet { .. } | Self::RunEnded { .. }
@@ -252,8 +322,19 @@ impl Event {
     }
 }
 
+/// The tool call on whose behalf a command runs.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ToolCaller {
+    /// The call's id.
+    pub tool_call: u64,
+    /// The tool's name.
+    pub tool: String,
+}
+
 /// What stands in for the orchestrator's history after a compaction.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Recap {
     /// Its own summary of the work so far.
     pub summary: String,
@@ -264,16 +345,19 @@ pub struct Recap {
 impl Recap {
     /// The history of a context that has just opened.
     pub(crate) fn history(opening: &str, recap: Option<&Self>) -> Vec<Message> {
-        let exchange = |Self { summary, latest }: &Self| {
-            [Message::Assistant(Reply { text: summary.clone(), ..Reply::default() }), Message::user(latest)]
-        };
-        std::iter::once(Message::user(opening)).chain(recap.into_iter().flat_map(exchange)).collect()
+        let mut history = vec![Message::user(opening)];
+        if let Some(Self { summary, latest }) = recap {
+            history.push(Message::Assistant(Reply { text: summary.clone(), ..Reply::default() }));
+            history.push(Message::user(latest));
+        }
+        history
     }
 }
 
 /// What a run runs with, and what the next one falls back on.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
+#[non_exhaustive]
 pub struct Settings {
     /// The owning process.
     pub pid: u32,
@@ -328,6 +412,7 @@ impl From<Spent> for Amount {
 
 /// How far the orchestrator has been told of the user's doings, counted from the session's start.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Delivered {
     /// Messages to it.
     pub messages: usize,

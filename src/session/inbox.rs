@@ -12,7 +12,7 @@ const CANCEL: &str = "cancel";
 
 /// A message that waits in the inbox. Its file's name is its id.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Letter {
+pub(super) struct Received {
     pub thread: Option<String>,
     pub text: String,
 }
@@ -34,16 +34,30 @@ pub(crate) fn check_message(text: &str) -> Result<(), Error> {
     if (1..=LONGEST_MESSAGE).contains(&length) { Ok(()) } else { Err(Error::BadMessage(length)) }
 }
 
-pub(super) fn send(session: &Session, text: &str, thread: Option<&str>) -> Result<(), Error> {
+/// What a message survives by the time that it is sent.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Survives {
+    /// The end of the process, which takes no wait for the disk. The owner syncs it as soon as it takes it.
+    Crash,
+    PowerCut,
+}
+
+pub(super) fn send(session: &Session, text: &str, thread: Option<&str>, survives: Survives) -> Result<(), Error> {
     check_message(text)?;
     let folder = create(session)?;
-    let letter = Letter { thread: thread.map(str::to_owned), text: text.into() };
+    let message = Received { thread: thread.map(str::to_owned), text: text.into() };
     let mut file = tempfile::NamedTempFile::new_in(&folder).at(&folder)?;
-    file.write_all(&serde_json::to_vec(&letter).at(&folder)?).and_then(|()| file.as_file().sync_data()).at(&folder)?;
+    file.write_all(&serde_json::to_vec(&message).at(&folder)?).at(&folder)?;
+    if survives == Survives::PowerCut {
+        file.as_file().sync_data().at(&folder)?;
+    }
     // Names sort in the order of sending.
     let id = format!("{:020}-{:08x}", since_1970().as_nanos(), fastrand::u32(..));
     file.persist(folder.join(id)).at(&folder)?;
-    sync_folder(&folder)
+    if survives == Survives::PowerCut {
+        sync_folder(&folder)?;
+    }
+    Ok(())
 }
 
 pub(super) fn send_cancel(session: &Session) -> Result<(), Error> {
@@ -57,11 +71,11 @@ pub(super) fn take_cancel(session: &Session) -> bool {
 }
 
 /// The waiting messages and their ids, oldest first. Files that are not messages are passed over.
-pub(super) fn letters(session: &Session) -> Result<Vec<(String, Letter)>, Error> {
+pub(super) fn waiting(session: &Session) -> Result<Vec<(String, Received)>, Error> {
     let folder = folder(session);
     let mut ids = names_in(&folder)?;
     ids.sort();
-    let open = |id: String| serde_json::from_slice(&fs::read(folder.join(&id)).ok()?).ok().map(|letter| (id, letter));
+    let open = |id: String| serde_json::from_slice(&fs::read(folder.join(&id)).ok()?).ok().map(|message| (id, message));
     Ok(ids.into_iter().filter_map(open).collect())
 }
 

@@ -2,34 +2,50 @@
 //!
 //! One process owns a session, through a lock that dies with it. Everyone else reads the journal and a small
 //! summary, and speaks to the owner by dropping a file into the inbox.
+//!
+//! The functions here that are not `async` read or write files, and take as long as those of [`std::fs`].
 
+mod clock;
 mod error;
 mod event;
 mod inbox;
 mod journal;
+mod migration;
+mod output;
 mod owner;
+mod reader;
 mod rewrite;
 mod state;
+mod steps;
 mod store;
 mod summary;
+pub(crate) mod transcript;
+mod turns;
 mod view;
 
-use std::fs::{self, DirBuilder, File, TryLockError};
+use std::fs::{self, File, TryLockError};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
+pub(crate) use clock::AwakeClock;
 use error::At;
 pub use error::Error;
-pub use event::{Amount, Delivered, Event, FORMAT, Recap, Record, Settings};
+pub use event::{Amount, Delivered, Event, FORMAT, Recap, Record, Settings, ToolCaller};
 use futures::Stream;
+use inbox::Survives;
 pub(crate) use inbox::check_message;
-pub use journal::{Position, Reader};
+pub(crate) use migration::upgrade_checkpoint;
 pub(crate) use owner::Owner;
+pub use reader::Reader;
+use reader::{POLL, Position};
 pub(crate) use state::State;
+pub use steps::{CallResult, Step, StepKind};
 pub use summary::Summary;
+pub use transcript::AgentId;
 pub use view::{Batch, Chat, Checked, Progress, Sample, ToolUse, View, Voice, Work};
 
+use crate::disk;
 use crate::outcome::Status;
 
 /// The longest message that [`Session::steer`] takes, in bytes. It is repeated in every later worker's context.
@@ -85,11 +101,10 @@ impl Sessions {
 
     /// Makes the folder of a new session, which only the user can enter.
     pub(crate) fn create(&self) -> Result<Session, Error> {
-        let mut private = DirBuilder::new();
-        private.mode(0o700).recursive(true).create(&self.folder).at(&self.folder)?;
+        disk::private_folder(&self.folder).at(&self.folder)?;
         loop {
             let session = self.named(format!("{:08x}", fastrand::u32(..)));
-            match private.recursive(false).create(&session.folder) {
+            match fs::DirBuilder::new().mode(0o700).create(&session.folder) {
                 Err(error) if error.kind() == std::io::ErrorKind::AlreadyExists => {}
                 made => return made.at(&session.folder).map(|()| session),
             }
@@ -159,7 +174,7 @@ impl Session {
     /// Brings `view` up to date with what `reader` has yet to read.
     pub fn catch_up(&self, view: &mut View, reader: &mut Reader) -> Result<(), Error> {
         let live = self.is_live();
-        reader.read(|record| view.apply(&record))?;
+        reader.read_with_output(|record| view.apply(&record))?;
         if !live && !self.is_live() {
             view.abandon();
         }
@@ -171,6 +186,12 @@ impl Session {
         Reader::open(self.journal())
     }
 
+    /// What a worker or an auditor was told and did, in order and with known secrets redacted. There is nothing
+    /// for one that ran before nac stored steps.
+    pub fn steps(&self, agent: AgentId) -> Result<Vec<Step>, Error> {
+        steps::read(&self.folder, agent)
+    }
+
     /// What `reader` has yet to read, then each new record, until no process owns the session.
     pub fn follow(&self, reader: Reader) -> impl Stream<Item = Result<Record, Error>> + Send + use<> {
         let session = self.clone();
@@ -180,12 +201,17 @@ impl Session {
     /// Stores a message for the orchestrator, or for `thread`. It is on disk when this returns, and joins the next
     /// model call: in this run or, if that has ended, the next.
     pub fn steer(&self, text: &str, thread: Option<&str>) -> Result<(), Error> {
-        inbox::send(self, text, thread)
+        inbox::send(self, text, thread, Survives::PowerCut)
+    }
+
+    /// As [`Session::steer`], from the process that owns the session, without the wait for the disk.
+    pub(crate) fn steer_own_run(&self, text: &str, thread: Option<&str>) -> Result<(), Error> {
+        inbox::send(self, text, thread, Survives::Crash)
     }
 
     /// The messages that no run has taken yet, oldest first.
     pub fn waiting_messages(&self) -> Result<Vec<String>, Error> {
-        Ok(inbox::letters(self)?.into_iter().map(|(_, letter)| letter.text).collect())
+        Ok(inbox::waiting(self)?.into_iter().map(|(_, message)| message.text).collect())
     }
 
     /// Asks the owner to cancel its run, and returns whether there is one to ask.
@@ -202,7 +228,7 @@ impl Session {
         let was_live = self.cancel()?;
         // Ask again and again, since a run that is only beginning takes a cancel for one that its forerunner missed.
         while self.cancel()? {
-            tokio::time::sleep(journal::POLL).await;
+            tokio::time::sleep(POLL).await;
         }
         Ok(was_live)
     }
@@ -210,25 +236,25 @@ impl Session {
     /// Waits until no process owns the session.
     pub async fn stopped(&self) {
         while self.is_live() {
-            tokio::time::sleep(journal::POLL).await;
+            tokio::time::sleep(POLL).await;
         }
     }
 
     /// Deletes its folder, unless it is live.
-    pub(crate) fn delete(&self) -> Result<(), Error> {
-        let _lock = self.lock()?;
-        fs::remove_dir_all(&self.folder).at(&self.folder)
+    pub(crate) async fn delete(&self) -> Result<(), Error> {
+        let _lock = self.lock().await?;
+        tokio::fs::remove_dir_all(&self.folder).await.at(&self.folder)
     }
 
     /// Takes the lock, which is held until the file closes.
-    pub(crate) fn lock(&self) -> Result<File, Error> {
+    pub(crate) async fn lock(&self) -> Result<File, Error> {
         let path = self.folder.join("lock");
         let file = File::create(&path).at(&path)?;
         // A reader holds the lock for an instant to see whether the session is live.
         for _ in 0..100 {
             match file.try_lock() {
                 Ok(()) => return Ok(file),
-                Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(5)),
+                Err(TryLockError::WouldBlock) => tokio::time::sleep(Duration::from_millis(5)).await,
                 Err(TryLockError::Error(error)) => return Err(error).at(&path),
             }
         }

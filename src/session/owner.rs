@@ -5,24 +5,33 @@
 
 use std::fs::File;
 use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 use parking_lot::{Mutex, MutexGuard};
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
 use super::journal::Journal;
+use super::output::Samples;
 use super::rewrite::rewrite;
-use super::store::Store;
-use super::{At, Error, Event, Position, Record, Session, State, inbox, now, sync_folder};
+use super::store::EntryStore;
+use super::transcript::{Line, StoredStep, Transcript};
+use super::{At, AwakeClock, Error, Event, Position, Record, Session, State, inbox, now, sync_folder};
+use crate::blocking;
 use crate::job::Job;
 use crate::secrets::Secrets;
 use crate::thread::Entry;
 
+/// A shorter pause is not worth an event.
+const SHORTEST_PAUSE: u64 = 500;
+
 pub(crate) struct Owner {
     pub session: Session,
+    pub clock: AwakeClock,
     journal: Journal,
     state: Mutex<State>,
-    store: Store,
+    store: EntryStore,
+    samples: Mutex<Samples>,
     secrets: Secrets,
     failure: OnceLock<Error>,
     failed: CancellationToken,
@@ -30,17 +39,24 @@ pub(crate) struct Owner {
     anchored: tokio::sync::OnceCell<()>,
     /// Held while the summary is written; how much of the journal the last one covers.
     published: Mutex<Position>,
+    /// What `clock` showed at this owner's latest event.
+    last_event: Mutex<Option<Duration>>,
     lock: File,
 }
 
 impl Owner {
     /// Takes the session's lock and reads its journal, if it has one yet.
-    pub fn open(session: Session, secrets: Secrets) -> Result<Self, Error> {
-        let lock = session.lock()?;
+    pub async fn open(session: Session, secrets: Secrets) -> Result<Arc<Self>, Error> {
+        let lock = session.lock().await?;
+        let clock = AwakeClock::start();
+        blocking::run(move || Self::load(session, secrets, lock, clock)).await.map(Arc::new)
+    }
+
+    fn load(session: Session, secrets: Secrets, lock: File, clock: AwakeClock) -> Result<Self, Error> {
         inbox::create(&session)?;
         // A cancel that came too late for the last run is not meant for this one.
         inbox::take_cancel(&session);
-        let store = Store::new(session.folder.join("sled"));
+        let store = EntryStore::new(session.folder.join("sled"));
         let mut state = State::default();
         let mut stored = Ok(());
         let journal = Journal::open(session.journal(), |record| {
@@ -51,8 +67,21 @@ impl Owner {
         })?;
         stored?;
         state.job = Arc::new(rewrite(&*state.job, &|text| secrets.unseal(text)).at(&session.folder)?);
-        let (failure, failed, anchored, published) = Default::default();
-        Ok(Self { session, journal, state: state.into(), store, secrets, failure, failed, anchored, published, lock })
+        Ok(Self {
+            samples: Mutex::new(Samples::new(&session.folder)),
+            session,
+            clock,
+            journal,
+            state: Mutex::new(state),
+            store,
+            secrets,
+            failure: OnceLock::new(),
+            failed: CancellationToken::new(),
+            anchored: tokio::sync::OnceCell::new(),
+            published: Mutex::default(),
+            last_event: Mutex::default(),
+            lock,
+        })
     }
 
     /// Where this owner's events begin.
@@ -65,28 +94,44 @@ impl Owner {
         self.state.lock()
     }
 
-    /// Adds an event. A failure shows in [`Owner::failed`] and in the next [`Owner::commit`].
+    /// Adds an event. A failure shows in [`Owner::failed`] and in the next [`Owner::sync`].
     pub fn record(&self, event: Event) {
-        self.record_locked(&mut self.state(), event);
+        self.record_for(None, event);
+    }
+
+    /// Adds an event that belongs to `dispatch`.
+    pub fn record_for(&self, dispatch: Option<u64>, event: Event) {
+        self.record_locked(&mut self.state(), dispatch, event);
     }
 
     /// Adds the event that `decide` makes of the state, with no other in between.
     pub fn record_with(&self, decide: impl FnOnce(&State) -> Option<Event>) {
         let mut state = self.state();
         if let Some(event) = decide(&state) {
-            self.record_locked(&mut state, event);
+            self.record_locked(&mut state, None, event);
         }
     }
 
-    /// Adds an event, and returns once it is on disk.
-    pub async fn commit(&self, event: Event) -> Result<(), Error> {
-        self.record(event);
-        self.sync().await
+    /// Adds a step to the transcript of an agent that has been at work for `time`. It fails as an event does.
+    pub fn record_step(&self, transcript: &Transcript, time: Duration, step: StoredStep) {
+        let line = Line { at: now(), millis: time.as_millis() as u64, step };
+        if self.healthy().is_ok()
+            && let Err(error) = transcript.append(line, &self.secrets)
+        {
+            self.fail(error);
+        }
+    }
+
+    /// Shows followers the latest output of the command that the worker of `dispatch` is running.
+    pub fn show_output(&self, dispatch: u64, thread: &str, text: &str) {
+        let event = Event::Output { thread: thread.into(), text: self.secrets.redact(text).into() };
+        self.samples.lock().set(dispatch, Record { at: now(), dispatch: Some(dispatch), event });
     }
 
     /// Returns once all events so far are on disk.
     pub async fn sync(&self) -> Result<(), Error> {
-        let anchor = || async { self.session.folder.ancestors().take(2).try_for_each(sync_folder) };
+        let anchor =
+            || blocking::on(&self.session.folder, |folder| folder.ancestors().take(2).try_for_each(sync_folder));
         if let Err(error) = self.journal.sync().await.and(self.anchored.get_or_try_init(anchor).await) {
             self.fail(error);
         }
@@ -121,11 +166,11 @@ impl Owner {
     }
 
     /// Moves the inbox's messages into the journal, each exactly once.
-    pub async fn take_mail(&self) -> Result<(), Error> {
+    pub async fn take_messages(&self) -> Result<(), Error> {
         let mut ids = vec![];
-        for (id, inbox::Letter { thread, text }) in inbox::letters(&self.session)? {
+        for (id, inbox::Received { thread, text }) in inbox::waiting(&self.session)? {
             ids.push(id.clone());
-            self.record_with(|state| (!state.letters.contains(&id)).then_some(Event::Steered { id, thread, text }));
+            self.record_with(|state| (!state.message_ids.contains(&id)).then_some(Event::Steered { id, thread, text }));
         }
         if !ids.is_empty() {
             self.sync().await?;
@@ -139,8 +184,25 @@ impl Owner {
         inbox::take_cancel(&self.session)
     }
 
-    /// Rewrites the summary file if it is behind.
-    pub fn publish(&self) {
+    /// Brings the files for other processes up to date: the summary, and the output of running commands.
+    pub async fn publish(self: &Arc<Self>) {
+        blocking::on(self, |owner| owner.write_for_readers()).await;
+    }
+
+    /// Gives up the session at once, whoever still holds a reference to the owner.
+    pub async fn release(self: &Arc<Self>) {
+        blocking::on(self, |owner| {
+            owner.write_for_readers();
+            let _state = owner.state();
+            owner.fail(Error::NotFound(owner.session.id.clone()));
+            owner.samples.lock().clear();
+            owner.store.close();
+            let _ = owner.lock.unlock();
+        })
+        .await;
+    }
+
+    fn write_for_readers(&self) {
         let mut published = self.published.lock();
         let (summary, end) = {
             let state = self.state();
@@ -150,22 +212,31 @@ impl Owner {
         if *published != end && summary.save(&self.session, end).is_ok() {
             *published = end;
         }
+        self.samples.lock().save();
     }
 
-    /// Gives up the session at once, whoever still holds a reference to the owner.
-    pub fn release(&self) {
-        let _state = self.state();
-        self.fail(Error::NotFound(self.session.id.clone()));
-        self.store.close();
-        let _ = self.lock.unlock();
-    }
-
-    fn record_locked(&self, state: &mut State, event: Event) {
-        if self.failure.get().is_none()
-            && let Err(error) = self.write(state, Record { at: now(), event })
-        {
-            self.fail(error);
+    fn record_locked(&self, state: &mut State, dispatch: Option<u64>, event: Event) {
+        if let (Some(dispatch), Event::ToolEnded { .. } | Event::DispatchEnded { .. }) = (dispatch, &event) {
+            self.samples.lock().remove(dispatch);
         }
+        let at = now();
+        let paused = self.paused_for(at.saturating_sub(state.summary.updated));
+        let pause = paused.map(|millis| Record { at, dispatch: None, event: Event::Paused { millis } });
+        for record in pause.into_iter().chain([Record { at, dispatch, event }]) {
+            if self.healthy().is_ok()
+                && let Err(error) = self.write(state, record)
+            {
+                self.fail(error);
+            }
+        }
+    }
+
+    /// For how many of the `millis` since its last event this process could not run.
+    fn paused_for(&self, millis: u64) -> Option<u64> {
+        let now = self.clock.now();
+        let before = self.last_event.lock().replace(now)?;
+        let awake = (now - before).as_millis() as u64;
+        Some(millis.saturating_sub(awake)).filter(|paused| *paused >= SHORTEST_PAUSE)
     }
 
     fn write(&self, state: &mut State, mut record: Record) -> Result<(), Error> {
@@ -184,7 +255,9 @@ impl Owner {
         self.journal.append(line)?;
         let stored = self.store.apply(&record.event, |thread| state.entries(thread));
         state.apply(record);
-        state.job = true_job.unwrap_or_else(|| state.job.clone());
+        if let Some(job) = true_job {
+            state.job = job;
+        }
         stored
     }
 

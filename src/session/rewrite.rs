@@ -6,7 +6,8 @@ use serde_json::Value;
 
 /// A weak password may be an ordinary word, so the format's own words and the paths that a resume depends on are
 /// left alone.
-const KEPT: &[&str] = &["event", "from", "speaker", "ending", "change", "verdict", "status", "directory", "settings"];
+const KEPT: &[&str] =
+    &["event", "step", "from", "speaker", "ending", "change", "verdict", "status", "directory", "settings"];
 
 /// `stored`, with `change` done to each text in it.
 pub(super) fn rewrite<T: Serialize + DeserializeOwned>(

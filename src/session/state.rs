@@ -5,10 +5,11 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 
+use super::turns::Turns;
 use super::{Delivered, Event, Recap, Record, Summary};
 use crate::job::Job;
 use crate::message::Message;
-use crate::model::Speaker;
+
 use crate::outcome::{CheckResult, Status, Verdict};
 use crate::text;
 use crate::thread::{CommandRun, Dispatch, Ending, Evidence};
@@ -23,6 +24,8 @@ pub(crate) struct State {
     /// How that context opened, and whether the orchestrator has replied in it since.
     pub recap: Option<Recap>,
     pub has_replied: bool,
+    /// The question that the history ends with.
+    pub question: Option<String>,
     pub plan: String,
     /// All that the user said to the orchestrator, and changed in the job.
     pub messages: Vec<String>,
@@ -30,7 +33,8 @@ pub(crate) struct State {
     pub delivered: Delivered,
     /// By thread, which need not exist yet.
     pub steering: IndexMap<String, Steering>,
-    pub letters: HashSet<String>,
+    /// The ids of the messages that were taken from the inbox.
+    pub message_ids: HashSet<String>,
     pub threads: IndexMap<String, Thread>,
     /// The batch whose results the orchestrator has yet to receive.
     pub batch: Option<OpenBatch>,
@@ -38,10 +42,19 @@ pub(crate) struct State {
     pub passed_before: HashSet<String>,
     /// Audits that passed, by their basis.
     pub audits: HashMap<String, CheckResult>,
-    pub calls: u64,
-    /// Each speaker's replies: those whose work stands, and those whose work a crash would have done again.
-    turns: HashMap<Speaker, usize>,
-    loose_turns: HashMap<Speaker, usize>,
+    /// The id and the basis of each audit that has no result yet, by its criterion.
+    pub open_audits: HashMap<String, (u64, String)>,
+    pub last_ids: LastIds,
+    pub turns: Turns,
+}
+
+/// The highest id of each kind so far.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct LastIds {
+    pub dispatch: u64,
+    pub audit: u64,
+    pub call: u64,
+    pub tool_call: u64,
 }
 
 pub(crate) struct JobChange {
@@ -49,10 +62,12 @@ pub(crate) struct JobChange {
     pub criteria_only: bool,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Steering {
     pub messages: Vec<String>,
+    /// How many of them a worker has read, and how many the orchestrator was told of instead.
     pub heard: usize,
+    pub relayed: usize,
 }
 
 #[derive(Default)]
@@ -70,34 +85,41 @@ pub(crate) struct OpenBatch {
     pub number: u32,
     pub dispatches: Vec<Dispatch>,
     pub denied: BTreeMap<String, String>,
-    /// The dispatches that are never run again.
-    pub ended: HashMap<String, Ending>,
-    /// The workers that are active, or were when their process died.
-    pub active: HashMap<String, Attempt>,
+    /// The dispatches that are never run again, by id.
+    pub ended: HashMap<u64, Ending>,
+    /// Those that have begun and not ended for good, by id.
+    pub attempts: HashMap<u64, Attempt>,
 }
 
+/// The work of one worker, which may span several runs.
+#[derive(Default)]
 pub(crate) struct Attempt {
+    /// Whether it is at work, or was when its process died. If not, its thread ends with its interrupted entry.
+    pub is_active: bool,
     evidence: Evidence,
-    started: u64,
-    /// The plugin's tool that it last called, unless it has run a command of its own since.
-    tool: Option<String>,
+    /// The session's active time at its latest event.
+    counted_to: u64,
+    /// The call of a plugin's tool that ran its latest command.
+    commanding_call: Option<u64>,
 }
 
 impl State {
     pub(super) fn apply(&mut self, record: Record) {
-        self.count_turns(&record.event);
-        self.note_activity(&record);
+        self.turns.apply(&record.event);
         if matches!(record.event, Event::RunStarted { .. }) && !self.carries_on() {
             self.audits.clear();
         }
         self.summary.apply(&record);
+        if let Some(id) = record.dispatch {
+            self.apply_to_dispatch(id, &record.event);
+        }
         match record.event {
             Event::JobLoaded { job, changes, criteria_only } => {
                 self.job = job.into();
                 self.changes.extend(changes.into_iter().map(|text| JobChange { text, criteria_only }));
             }
             Event::Steered { id, thread, text } => {
-                self.letters.insert(id);
+                self.message_ids.insert(id);
                 match thread {
                     Some(thread) => self.steering.entry(thread).or_default().messages.push(text),
                     None => self.messages.push(text),
@@ -109,51 +131,51 @@ impl State {
                 self.history = Recap::history(&opening, recap.as_ref());
                 self.recap = recap;
                 self.has_replied = false;
+                self.question = None;
                 self.delivered = delivered;
             }
-            Event::Said { message, delivered } => {
+            Event::Said { message, delivered, relayed, question } => {
                 if matches!(message, Message::Tools { .. }) {
                     self.batch = None;
                 }
                 self.has_replied |= matches!(message, Message::Assistant(_));
                 self.history.push(message);
                 self.delivered = delivered.unwrap_or(self.delivered);
+                self.question = question;
+                for (thread, count) in relayed {
+                    self.steering.entry(thread).or_default().relayed = count;
+                }
             }
             Event::Planned { text } => self.plan = text,
             Event::BatchStarted { batch: number, dispatches, denied } => {
                 for dispatch in &dispatches {
+                    self.last_ids.dispatch = self.last_ids.dispatch.max(dispatch.id);
                     let thread = self.threads.entry(dispatch.name.clone()).or_default();
                     thread.action = text::preview(&dispatch.action, 80);
                     thread.first_try = thread.endings.len();
                 }
                 self.batch = Some(OpenBatch { number, dispatches, denied, ..OpenBatch::default() });
             }
-            Event::DispatchStarted { thread } => {
-                let attempt = Attempt { evidence: Evidence::default(), started: record.at, tool: None };
-                self.batch.as_mut().map(|batch| batch.active.insert(thread, attempt));
+            Event::DispatchEnded { entry } => self.threads.entry(entry.thread).or_default().endings.push(entry.ending),
+            Event::AuditStarted { audit, name, basis, .. } => {
+                self.last_ids.audit = self.last_ids.audit.max(audit);
+                self.open_audits.insert(name, (audit, basis));
             }
-            Event::DispatchEnded { entry } => self.end_dispatch(entry.thread, entry.ending),
-            Event::CallStarted { call, .. } => self.calls = self.calls.max(call),
-            Event::Checked { baseline, result, basis } if result.verdict == Verdict::Passed => {
-                if baseline {
-                    self.passed_before.insert(result.name);
-                } else if let Some(basis) = basis {
-                    self.audits.insert(basis, result);
-                }
-            }
+            Event::CallStarted { call, .. } => self.last_ids.call = self.last_ids.call.max(call),
+            Event::ToolStarted { tool_call, .. } => self.last_ids.tool_call = self.last_ids.tool_call.max(tool_call),
+            Event::Checked { baseline, result, basis } => self.note_result(baseline, result, basis),
             _ => {}
         }
     }
 
-    /// How many replies `speaker` has had, not counting those of interrupted workers.
-    pub fn turn(&self, speaker: &Speaker) -> usize {
-        [&self.turns, &self.loose_turns].iter().filter_map(|turns| turns.get(speaker)).sum()
+    /// The work on `dispatch` so far, if it has begun and not ended for good.
+    pub fn attempt(&self, dispatch: u64) -> Option<&Attempt> {
+        self.batch.as_ref()?.attempts.get(&dispatch)
     }
 
-    /// What the active worker of `thread` has done, but for the files, which checkpoints know.
-    pub fn evidence(&self, thread: &str) -> Evidence {
-        let attempt = self.batch.as_ref().and_then(|batch| batch.active.get(thread));
-        attempt.map(|attempt| attempt.evidence.clone()).unwrap_or_default()
+    /// What the worker of `dispatch` has done, but for the files, which checkpoints know.
+    pub fn evidence(&self, dispatch: u64) -> Evidence {
+        self.attempt(dispatch).map(|attempt| attempt.evidence.clone()).unwrap_or_default()
     }
 
     /// How many entries `thread` has.
@@ -176,12 +198,9 @@ impl State {
         self.messages.get(self.delivered.messages..).unwrap_or_default()
     }
 
-    /// The user's messages to threads that no worker has read: each one's thread, number there, and text.
-    pub fn unread(&self) -> impl Iterator<Item = (&str, usize, &str)> {
-        self.steering.iter().flat_map(|(thread, steering)| {
-            let unread = (1..).zip(&steering.messages).skip(steering.heard);
-            unread.map(|(number, text)| (thread.as_str(), number, text.as_str()))
-        })
+    /// The threads that have messages from the user which no worker has read.
+    pub fn unread(&self) -> impl Iterator<Item = (&String, &Steering)> {
+        self.steering.iter().filter(|(_, steering)| steering.heard < steering.messages.len())
     }
 
     /// Whether the next run takes up a check that was cut short, or comes only from an edit of the criteria.
@@ -189,63 +208,73 @@ impl State {
         !matches!(self.summary.status, Status::Accepted | Status::NotAccepted) || !self.new_changes().is_empty()
     }
 
-    fn count_turns(&mut self, event: &Event) {
-        let standing = match event {
-            Event::RunStarted { .. } => return self.loose_turns.clear(),
-            Event::CallEnded { speaker, spent: Some(_), .. } => {
-                return *self.loose_turns.entry(speaker.clone()).or_default() += 1;
-            }
-            Event::Said { .. } => vec![Speaker::Orchestrator, Speaker::Ask(String::new())],
-            Event::ContextOpened { .. } => vec![Speaker::Compaction],
-            Event::Checked { result, .. } => vec![Speaker::Auditor(result.name.clone())],
-            Event::DispatchEnded { entry } if entry.ending != Ending::Interrupted => {
-                vec![Speaker::Worker(entry.thread.clone()), Speaker::Ask(entry.thread.clone())]
-            }
-            _ => return,
-        };
-        for (speaker, turns) in standing.iter().filter_map(|speaker| self.loose_turns.remove_entry(speaker)) {
-            *self.turns.entry(speaker).or_default() += turns;
+    fn note_result(&mut self, baseline: bool, result: CheckResult, basis: Option<String>) {
+        self.open_audits.remove(&result.name);
+        if result.verdict != Verdict::Passed {
+            return;
+        }
+        if baseline {
+            self.passed_before.insert(result.name);
+        } else if let Some(basis) = basis {
+            self.audits.insert(basis, result);
         }
     }
 
-    /// Gathers a worker's evidence as it happens, so that a crash loses none of it.
-    fn note_activity(&mut self, Record { at, event }: &Record) {
-        let attempt = event.thread().zip(self.batch.as_mut()).and_then(|(thread, batch)| batch.active.get_mut(thread));
-        let Some(Attempt { evidence, started, tool }) = attempt else { return };
-        evidence.millis = at.saturating_sub(*started);
+    fn apply_to_dispatch(&mut self, id: u64, event: &Event) {
+        let Some(batch) = &mut self.batch else { return };
+        let now = self.summary.active;
         match event {
-            Event::CallEnded { spent, .. } => evidence.spent += spent.unwrap_or_default(),
-            Event::ToolStarted { tool: name, .. } => {
-                *tool = Some(name.clone()).filter(|name| !matches!(name.as_str(), "shell" | "process"));
+            Event::DispatchStarted { thread, replies } => {
+                let attempt = batch.attempts.entry(id).or_default();
+                if *replies == 0 {
+                    *attempt = Attempt::default();
+                } else if let Some(thread) = self.threads.get_mut(thread) {
+                    thread.endings.pop_if(|ending| *ending == Ending::Interrupted);
+                }
+                attempt.is_active = true;
+                attempt.counted_to = now;
             }
-            Event::ToolEnded { tool: name, text, .. } => {
-                if let Some(last) = evidence.commands.last_mut().filter(|last| last.tool.as_ref() == Some(name)) {
-                    last.tool_said.get_or_insert_with(|| text::preview(text, 80));
+            Event::DispatchEnded { entry } if entry.ending == Ending::Interrupted => {
+                batch.attempts.entry(id).or_default().is_active = false;
+            }
+            Event::DispatchEnded { entry } => {
+                batch.attempts.remove(&id);
+                batch.ended.insert(id, entry.ending);
+            }
+            _ => {
+                if let Some(attempt) = batch.attempts.get_mut(&id) {
+                    attempt.apply(event, now);
                 }
             }
-            Event::CommandStarted { command, .. } => {
-                evidence.commands.push(CommandRun {
-                    command: command.clone(),
-                    tool: tool.clone(),
-                    ..CommandRun::default()
-                });
+        }
+    }
+}
+
+impl Attempt {
+    /// Gathers the evidence as it happens, so that a crash loses none of it.
+    fn apply(&mut self, event: &Event, now: u64) {
+        let evidence = &mut self.evidence;
+        evidence.millis += now.saturating_sub(self.counted_to);
+        self.counted_to = now;
+        match event {
+            Event::CallEnded { spent, .. } => evidence.spent += spent.unwrap_or_default(),
+            Event::ToolEnded { tool_call, text, .. } if self.commanding_call == Some(*tool_call) => {
+                if let Some(last) = evidence.commands.last_mut() {
+                    last.tool_said = Some(text::preview(text, 80));
+                }
+            }
+            Event::CommandStarted { command, by, .. } => {
+                self.commanding_call = by.as_ref().map(|by| by.tool_call);
+                let tool = by.as_ref().map(|by| by.tool.clone());
+                evidence.commands.push(CommandRun { command: command.clone(), tool, ..CommandRun::default() });
             }
             Event::CommandEnded { run, .. } => {
-                let begun = |known: &&mut CommandRun| known.command == run.command && known.code.is_none();
-                if let Some(known) = evidence.commands.iter_mut().rfind(begun) {
+                let is_same = |known: &&mut CommandRun| known.command == run.command && known.code.is_none();
+                if let Some(known) = evidence.commands.iter_mut().rfind(is_same) {
                     known.code = run.code;
                 }
             }
             _ => {}
-        }
-    }
-
-    fn end_dispatch(&mut self, thread: String, ending: Ending) {
-        self.threads.entry(thread.clone()).or_default().endings.push(ending);
-        let Some(batch) = &mut self.batch else { return };
-        batch.active.remove(&thread);
-        if ending != Ending::Interrupted {
-            batch.ended.insert(thread, ending);
         }
     }
 }

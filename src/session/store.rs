@@ -16,7 +16,7 @@ use crate::thread::Entry;
 const CACHE_BYTES: u64 = 8 << 20;
 
 #[derive(Clone)]
-pub(super) struct Store {
+pub(super) struct EntryStore {
     path: PathBuf,
     db: Arc<Db>,
 }
@@ -32,7 +32,7 @@ impl Drop for Db {
     }
 }
 
-impl Store {
+impl EntryStore {
     /// Opens an empty store in the background, since nothing needs it before the first episode.
     pub fn new(path: PathBuf) -> Self {
         let store = Self { path, db: Arc::default() };

@@ -15,6 +15,7 @@ use crate::thread::{Ending, Spent};
 
 /// Where a session stands. Times are in milliseconds, and moments count from 1970.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Summary {
     /// The journal's format.
     pub format: u32,
@@ -59,9 +60,17 @@ pub struct Summary {
 }
 
 impl Summary {
-    pub(super) fn apply(&mut self, Record { at, event }: &Record) {
-        if self.runs > 0 && self.status == Status::Running && !matches!(event, Event::RunStarted { .. }) {
-            self.active += at.saturating_sub(self.updated);
+    pub(super) fn apply(&mut self, Record { at, event, .. }: &Record) {
+        let paused = match event {
+            // It is no part of the journal, and arrives out of order.
+            Event::Output { .. } => return,
+            Event::Paused { millis } => *millis,
+            _ => 0,
+        };
+        // A run begins with one of these, and after a crash nothing else tells that the run before it had stopped.
+        let may_begin_run = matches!(event, Event::JobLoaded { .. } | Event::RunStarted { .. });
+        if self.runs > 0 && self.status == Status::Running && !may_begin_run {
+            self.active += at.saturating_sub(self.updated).saturating_sub(paused);
         }
         self.updated = *at;
         match event {
@@ -83,12 +92,14 @@ impl Summary {
                 self.reason = None;
                 self.settings = settings.clone();
                 self.started = *at;
-                self.runs = self.runs + 1;
+                self.runs += 1;
                 self.limit = None;
                 self.workers.clear();
             }
             Event::BatchStarted { batch, .. } => self.batches = *batch,
-            Event::DispatchStarted { thread } => drop(self.workers.insert(thread.clone())),
+            Event::DispatchStarted { thread, .. } => {
+                self.workers.insert(thread.clone());
+            }
             Event::DispatchEnded { entry } => {
                 self.workers.remove(&entry.thread);
                 self.dispatches += u32::from(entry.ending != Ending::Interrupted);
@@ -97,8 +108,11 @@ impl Summary {
                 self.in_flight.insert(*call, *worst);
                 self.unsettled = self.unsettled + *worst;
             }
-            Event::CallEnded { call, spent, .. } => {
-                self.unsettled = self.unsettled - self.in_flight.remove(call).unwrap_or_default();
+            Event::CallEnded { call, spent, cut_off, .. } => {
+                let worst = self.in_flight.remove(call).unwrap_or_default();
+                if !cut_off {
+                    self.unsettled = self.unsettled - worst;
+                }
                 self.spent += spent.unwrap_or_default();
             }
             Event::Checked { result, .. } => {
@@ -137,13 +151,8 @@ impl Summary {
             found => found.at(&session.journal())?.len(),
         };
         let stored = Stored::load(session);
-        // A crash leaves the file behind the journal; a cut journal, or a lost write, leaves it ahead.
-        if let Some(Stored { mut summary, in_flight, covers }) = stored.clone().filter(|it| it.covers.offset <= length)
-        {
-            summary.in_flight = in_flight;
-            if covers.offset == length || session.reader()?.skip_to(covers).read(|it| summary.apply(&it)).is_ok() {
-                return Ok(summary);
-            }
+        if let Some(summary) = stored.clone().and_then(|stored| stored.caught_up(session, length)) {
+            return Ok(summary);
         }
         let mut summary = Self::default();
         let read = if length == 0 { Ok(()) } else { session.reader()?.read(|record| summary.apply(&record)) };
@@ -189,7 +198,23 @@ struct Stored {
 impl Stored {
     fn load(session: &Session) -> Option<Self> {
         let stored: Self = serde_json::from_slice(&fs::read(file(session)).ok()?).ok()?;
-        (stored.summary.format == FORMAT && stored.summary.id == session.id).then_some(stored)
+        (stored.summary.format <= FORMAT && stored.summary.id == session.id).then_some(stored)
+    }
+
+    /// The summary of a journal of `length` bytes, if it follows from this one. A crash leaves the file behind the
+    /// journal; a cut journal, or a lost write, leaves it ahead.
+    fn caught_up(self, session: &Session, length: u64) -> Option<Summary> {
+        let mut summary = Summary { in_flight: self.in_flight, ..self.summary };
+        if self.covers.offset == length {
+            return Some(Summary { format: FORMAT, ..summary });
+        }
+        // An older format can be read only from its start.
+        if self.covers.offset > length || summary.format != FORMAT {
+            return None;
+        }
+        let mut reader = session.reader().ok()?.skip_to(self.covers);
+        reader.read(|record| summary.apply(&record)).ok()?;
+        Some(summary)
     }
 }
 

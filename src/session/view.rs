@@ -1,12 +1,12 @@
 //! A session as people see it. The terminal, the dashboard, reports and MCP all fold the journal into this one view.
 
 use std::cmp::Reverse;
-use std::collections::VecDeque;
+use std::collections::{HashMap, VecDeque};
 
 use indexmap::IndexMap;
 use serde::Serialize;
 
-use super::{Amount, Event, Record, Summary};
+use super::{AgentId, Amount, Event, Record, Summary};
 use crate::job::Job;
 use crate::message::Message;
 use crate::model::Speaker;
@@ -21,6 +21,7 @@ const RECENT_CALLS: usize = 12;
 
 /// All that a person would want to see of a session. Moments are milliseconds since 1970.
 #[derive(Debug, Clone, Default, Serialize)]
+#[non_exhaustive]
 pub struct View {
     /// Where it stands.
     pub summary: Summary,
@@ -44,10 +45,18 @@ pub struct View {
     pub spending: Vec<Sample>,
     /// Grows with every change, so that a follower can tell what it has yet to show.
     pub revision: u64,
+    /// Every worker and auditor, in the order in which they began. [`Session::steps`](super::Session::steps) tells what
+    /// each did.
+    #[serde(skip)]
+    pub agents: IndexMap<AgentId, Speaker>,
+    /// By a dispatch's id, the index of its batch and its index there.
+    #[serde(skip)]
+    indices: HashMap<u64, (usize, usize)>,
 }
 
 /// What a session had spent at one point.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[non_exhaustive]
 pub struct Sample {
     /// How long its runs had taken by then, in milliseconds.
     pub active: u64,
@@ -58,6 +67,7 @@ pub struct Sample {
 
 /// One thing said.
 #[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
 pub struct Chat {
     /// When.
     pub at: u64,
@@ -83,6 +93,7 @@ pub enum Voice {
 
 /// The dispatches of one orchestrator reply.
 #[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
 pub struct Batch {
     /// Counts from 1.
     pub number: u32,
@@ -94,6 +105,7 @@ pub struct Batch {
 
 /// One dispatch and how far it has come.
 #[derive(Debug, Clone, Default, Serialize)]
+#[non_exhaustive]
 pub struct Work {
     /// What was asked.
     pub dispatch: Dispatch,
@@ -109,17 +121,23 @@ pub struct Work {
     pub output: String,
     /// What its model calls took.
     pub spent: Spent,
-    /// What it left in its thread: an entry for each interrupted try, then its own.
+    /// What it left in its thread: an entry for each try that was lost, then its own.
     pub entries: Vec<Entry>,
     /// The latest tool calls of its active worker, oldest first.
     pub calls: VecDeque<ToolUse>,
     /// The view's revision when this last changed.
     pub revision: u64,
+    /// When a tool last returned. A sample of output from before then is out of date.
+    #[serde(skip)]
+    tool_ended: u64,
 }
 
 /// A worker's call of a tool.
 #[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
 pub struct ToolUse {
+    /// The call's id.
+    pub tool_call: u64,
     /// The tool.
     pub tool: String,
     /// A preview of the arguments.
@@ -163,6 +181,7 @@ impl Progress {
 
 /// One result of a criterion.
 #[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
 pub struct Checked {
     /// When.
     pub at: u64,
@@ -175,7 +194,7 @@ pub struct Checked {
 impl View {
     /// Takes in the journal's next record.
     pub fn apply(&mut self, record: &Record) {
-        let Record { at, event } = record;
+        let Record { at, dispatch, event } = record;
         self.revision += 1;
         if matches!(event, Event::RunStarted { .. } | Event::RunEnded { .. }) {
             self.stop_work();
@@ -185,11 +204,10 @@ impl View {
         if let Event::CallEnded { spent: Some(_), .. } = event {
             self.sample_spending();
         }
-        if let Some(thread) = event.thread() {
-            if let Some(work) = self.batches.last_mut().and_then(|batch| batch.work.get_mut(thread)) {
-                work.apply(record);
-                work.revision = self.revision;
-            }
+        if let Some(id) = dispatch {
+            self.apply_to_work(*id, record);
+        }
+        if event.thread().is_some() {
             return;
         }
         match event {
@@ -201,13 +219,10 @@ impl View {
             Event::CallStarted { speaker: Speaker::Orchestrator, .. } => self.step = "planning".into(),
             Event::CallStarted { speaker: Speaker::Compaction, .. } => self.step = "compacting".into(),
             Event::CheckStarted { name } => self.step = format!("checking {name}"),
-            Event::BatchStarted { batch, dispatches, .. } => {
-                let revision = self.revision;
-                let work = |dispatch: &Dispatch| Work { dispatch: dispatch.clone(), revision, ..Work::default() };
-                let work = dispatches.iter().map(|dispatch| (dispatch.name.clone(), work(dispatch))).collect();
-                self.batches.push(Batch { number: *batch, started: *at, work });
-                self.step = format!("batch {batch}");
+            Event::AuditStarted { audit, name, .. } => {
+                self.agents.insert(AgentId::Audit(*audit), Speaker::Auditor(name.clone()));
             }
+            Event::BatchStarted { batch, dispatches, .. } => self.begin_batch(*batch, *at, dispatches),
             Event::Checked { baseline, result, .. } => {
                 let checked = Checked { at: *at, baseline: *baseline, result: result.clone() };
                 self.checks.entry(result.name.clone()).or_default().push(checked);
@@ -234,8 +249,39 @@ impl View {
         threads
     }
 
+    /// The dispatch with this id, and its batch.
+    pub fn work(&self, id: u64) -> Option<(&Work, &Batch)> {
+        let (batch, index) = *self.indices.get(&id)?;
+        let batch = self.batches.get(batch)?;
+        Some((batch.work.get_index(index)?.1, batch))
+    }
+
+    fn begin_batch(&mut self, number: u32, started: u64, dispatches: &[Dispatch]) {
+        let mut batch = Batch { number, started, work: IndexMap::new() };
+        for dispatch in dispatches {
+            let work = Work { dispatch: dispatch.clone(), revision: self.revision, ..Work::default() };
+            let (index, _) = batch.work.insert_full(dispatch.name.clone(), work);
+            self.indices.insert(dispatch.id, (self.batches.len(), index));
+        }
+        self.batches.push(batch);
+        self.step = format!("batch {number}");
+    }
+
+    fn apply_to_work(&mut self, id: u64, record: &Record) {
+        let Some(&(batch, index)) = self.indices.get(&id) else { return };
+        let Some((thread, work)) = self.batches.get_mut(batch).and_then(|batch| batch.work.get_index_mut(index)) else {
+            return;
+        };
+        work.apply(record);
+        work.revision = self.revision;
+        if matches!(record.event, Event::DispatchStarted { .. }) {
+            self.agents.insert(AgentId::Dispatch(id), Speaker::Worker(thread.clone()));
+        }
+    }
+
     fn stop_work(&mut self) {
-        (self.step, self.waiting) = Default::default();
+        self.step.clear();
+        self.waiting = None;
         let latest = self.batches.last_mut().into_iter().flat_map(|batch| batch.work.values_mut());
         for work in latest.filter(|work| work.progress.is_active()) {
             work.end(Ending::Interrupted, self.summary.updated);
@@ -275,12 +321,14 @@ impl Batch {
 
 impl Chat {
     /// What `record` adds to the chat.
-    pub fn of(Record { at, event }: &Record) -> Option<Self> {
+    pub fn of(Record { at, event, .. }: &Record) -> Option<Self> {
         let (voice, thread, text) = match event {
             Event::Steered { thread, text, .. } => (Voice::User, thread.clone(), text.clone()),
             Event::Logged { thread, text } => (Voice::Runtime, thread.clone(), text.clone()),
             Event::Said { message: Message::Assistant(reply), .. } => (Voice::Orchestrator, None, reply.text.clone()),
-            Event::Said { message: Message::User { text }, delivered: None } => (Voice::Runtime, None, text.clone()),
+            Event::Said { message: Message::User { text }, delivered: None, .. } => {
+                (Voice::Runtime, None, text.clone())
+            }
             Event::JobLoaded { changes, .. } if !changes.is_empty() => {
                 (Voice::Runtime, None, format!("The job changed:\n- {}", changes.join("\n- ")))
             }
@@ -294,9 +342,12 @@ impl Chat {
 }
 
 impl Work {
-    fn apply(&mut self, Record { at, event }: &Record) {
+    fn apply(&mut self, Record { at, event, .. }: &Record) {
         match event {
-            Event::DispatchStarted { .. } => {
+            Event::DispatchStarted { replies, .. } => {
+                if *replies > 0 {
+                    self.entries.pop_if(|entry| entry.ending == Ending::Interrupted);
+                }
                 self.progress = Progress::Running;
                 self.started = Some(*at);
                 self.ended = None;
@@ -307,20 +358,28 @@ impl Work {
             }
             Event::CallStarted { .. } => self.step = "thinking".into(),
             Event::CallEnded { spent, .. } => self.spent += spent.unwrap_or_default(),
-            Event::ToolStarted { tool, args, .. } => {
+            Event::ToolStarted { tool_call, tool, args, .. } => {
                 self.step = format!("{tool} {args}");
                 if self.calls.len() == RECENT_CALLS {
                     self.calls.pop_front();
                 }
-                self.calls.push_back(ToolUse { tool: tool.clone(), args: args.clone(), failed: None });
+                self.calls.push_back(ToolUse {
+                    tool_call: *tool_call,
+                    tool: tool.clone(),
+                    args: args.clone(),
+                    failed: None,
+                });
             }
-            Event::ToolEnded { tool, failed, .. } => {
+            Event::ToolEnded { tool_call, failed, .. } => {
+                self.tool_ended = *at;
                 self.output.clear();
-                if let Some(call) = self.calls.iter_mut().find(|call| call.failed.is_none() && call.tool == *tool) {
+                if let Some(call) = self.calls.iter_mut().find(|call| call.tool_call == *tool_call) {
                     call.failed = Some(*failed);
                 }
             }
-            Event::Output { text, .. } => self.output = text.clone(),
+            Event::Output { text, .. } if self.progress.is_active() && *at > self.tool_ended => {
+                self.output = text.clone()
+            }
             Event::DispatchEnded { entry } => {
                 self.end(entry.ending, self.ended.unwrap_or(*at));
                 self.entries.push(entry.clone());
@@ -332,6 +391,8 @@ impl Work {
     fn end(&mut self, ending: Ending, at: u64) {
         self.progress = Progress::Ended(ending);
         self.ended = Some(at);
-        (self.step, self.output, self.calls) = Default::default();
+        self.step.clear();
+        self.output.clear();
+        self.calls.clear();
     }
 }

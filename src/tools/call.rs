@@ -17,6 +17,7 @@ pub const TIMEOUT: Duration = Duration::from_secs(600);
 /// The arguments of a tool that needs nothing else to run.
 pub trait Call: DeserializeOwned + Send + 'static {
     const READ_ONLY: bool = false;
+    const RUNS_GIVEN_COMMANDS: bool = false;
 
     fn spec() -> ToolSpec;
 
@@ -45,6 +46,10 @@ impl<C: Call> Tool for Stateless<C> {
 
     fn confined(&self) -> bool {
         true
+    }
+
+    fn runs_given_commands(&self) -> bool {
+        C::RUNS_GIVEN_COMMANDS
     }
 
     async fn run(&self, args: Value, host: &Host) -> Result<ToolOutput, Error> {

@@ -1,6 +1,7 @@
 //! `process`: a worker's way to the run's [`Processes`].
 
 use std::collections::HashMap;
+use std::convert::Infallible;
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
@@ -12,8 +13,8 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::call::{TIMEOUT, object, parse_timeout, with_note};
-use super::processes::{Process, Processes};
-use crate::executor::{Launcher, ProcessState, ProcessUpdate, Spool, Wait};
+use super::processes::{NewProcess, Process, Processes, WorkerEffect};
+use crate::executor::{Executor, Launcher, ProcessState, ProcessUpdate, Spool, Wait};
 use crate::message::ToolSpec;
 use crate::plugin::{self, Error, Host, Tool, ToolOutput};
 use crate::text;
@@ -23,6 +24,10 @@ const SHOWN: usize = 12_000;
 
 /// How long `start` and `send` wait for a response, if the model names nothing to wait for.
 const RESPONSE: Duration = Duration::from_secs(1);
+
+/// How often, and with how many bytes, the user is shown the output of a program that a worker waits for.
+const LIVE_EVERY: Duration = Duration::from_millis(500);
+const LIVE_BYTES: usize = 1000;
 
 pub struct ProcessTool {
     spec: ToolSpec,
@@ -55,6 +60,10 @@ enum Action {
 /// How far one worker has read, by spool.
 #[derive(Default)]
 struct ReadOffsets(Mutex<HashMap<Spool, u64>>);
+
+/// The programs that are in one worker's evidence, by spool.
+#[derive(Default)]
+struct WorkerEffects(Mutex<HashMap<Spool, Arc<WorkerEffect>>>);
 
 impl ProcessTool {
     pub fn new(processes: Processes) -> Self {
@@ -90,17 +99,23 @@ impl ProcessTool {
     }
 
     /// Starts or feeds the process `name` if the action says so, and gives that process.
-    async fn act(&self, launcher: &Launcher, name: &str, arguments: &Arguments) -> Result<Arc<Process>, Error> {
+    async fn act(&self, host: &Host, name: &str, arguments: &Arguments) -> Result<Arc<Process>, Error> {
+        let launcher = host.executor().launcher();
         let earlier = self.processes.get(name).await;
         let controls = matches!(arguments.action, Action::Start | Action::Send | Action::Stop);
         if controls && launcher.is_read_only() && earlier.as_ref().is_ok_and(|process| !process.is_read_only()) {
             return Err(format!("this work is read-only, so it can only read or wait on `{name}`").into());
         }
         if arguments.action == Action::Start {
-            let command = arguments.command.as_deref().ok_or("`start` needs `command`")?;
+            let line = arguments.command.as_deref().ok_or("`start` needs `command`")?;
             let pty = arguments.pty.unwrap_or(false);
             let keep = arguments.keep.unwrap_or(false);
-            return Ok(self.processes.start(launcher, name, command, pty, keep).await?);
+            self.processes.free_name(name, launcher).await?;
+            let effect = WorkerEffect::begin(host.executor(), line).await?;
+            let new = NewProcess { name, line, pty, keep, worker_effect: Arc::downgrade(&effect) };
+            let process = self.processes.start(launcher, new).await?;
+            host.local::<WorkerEffects>().0.lock().insert(process.about.spool.clone(), effect);
+            return Ok(process);
         }
         let process = earlier?;
         if arguments.action == Action::Send {
@@ -123,6 +138,10 @@ impl Tool for ProcessTool {
         true
     }
 
+    fn runs_given_commands(&self) -> bool {
+        true
+    }
+
     async fn run(&self, args: Value, host: &Host) -> Result<ToolOutput, Error> {
         let arguments: Arguments = plugin::arguments(args)?;
         let action = arguments.action;
@@ -137,7 +156,7 @@ impl Tool for ProcessTool {
             // Before anything is started or sent.
             Regex::new(pattern).map_err(|error| format!("bad pattern: {error}"))?;
         }
-        let process = self.act(launcher, name, &arguments).await?;
+        let process = self.act(host, name, &arguments).await?;
         let about = &process.about;
         let executor = process.executor(launcher);
         if action == Action::Stop {
@@ -158,9 +177,16 @@ impl Tool for ProcessTool {
         } else if !waits {
             wait = wait.until_quiet();
         }
-        let update = about.unless_vanished(executor.wait_for_process(wait).await)?;
+        let update = tokio::select! {
+            update = executor.wait_for_process(wait) => about.unless_vanished(update)?,
+            never = show_live(&executor, &about.spool, host) => match never {},
+        };
         let update = update.unwrap_or_else(|| ProcessUpdate::gone(from));
         offsets.0.lock().insert(about.spool.clone(), update.end);
+
+        if let ProcessState::Exited(code) = update.state {
+            add_exit_to_evidence(&process, code, host).await?;
+        }
 
         let mut text = as_on_screen(&update.output);
         if action == Action::Stop {
@@ -183,6 +209,34 @@ impl Tool for ProcessTool {
         output.waited = is_pending && (waits || action == Action::Read);
         Ok(output)
     }
+}
+
+/// Keeps showing the user the latest output in `spool`.
+async fn show_live(executor: &Executor, spool: &Spool, host: &Host) -> Infallible {
+    let mut shown_to = 0;
+    loop {
+        tokio::time::sleep(LIVE_EVERY).await;
+        let look = Wait::new(spool, Duration::ZERO).output(0, LIVE_BYTES);
+        if let Ok(update) = executor.wait_for_process(look).await
+            && update.end > shown_to
+        {
+            shown_to = update.end;
+            host.executor().show_output(&as_on_screen(&update.output));
+        }
+    }
+}
+
+/// A program that another worker started counts for this one too, once it has seen how that ended.
+async fn add_exit_to_evidence(process: &Process, code: i32, host: &Host) -> Result<(), Error> {
+    let effects = host.local::<WorkerEffects>();
+    let known = effects.0.lock().get(&process.about.spool).cloned();
+    let effect = match known {
+        Some(effect) => effect,
+        None => WorkerEffect::begin(host.executor(), &process.about.command).await?,
+    };
+    effect.end(code);
+    effects.0.lock().insert(process.about.spool.clone(), effect);
+    Ok(())
 }
 
 /// Output as it would end up on a screen: no escape sequences, and only the last state of a line that was redrawn.

@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::{Duration, SystemTime};
 
 use futures::future::join_all;
@@ -34,6 +34,33 @@ struct Inner {
 }
 
 type ByName = BTreeMap<String, Arc<Process>>;
+
+/// A program's place in the evidence of a worker, which gets its exit status from whoever sees it end first.
+#[derive(Default)]
+pub(super) struct WorkerEffect(parking_lot::Mutex<Option<EffectGuard>>);
+
+impl WorkerEffect {
+    pub async fn begin(worker: &Executor, line: &str) -> Result<Arc<Self>, Error> {
+        let guard = worker.begin_effect(Effect::Command(line.into())).await?;
+        Ok(Arc::new(Self(Some(guard).into())))
+    }
+
+    pub fn end(&self, code: i32) {
+        if let Some(guard) = self.0.lock().take() {
+            guard.end(Some(code));
+        }
+    }
+}
+
+/// How to start a program.
+pub(super) struct NewProcess<'a> {
+    pub name: &'a str,
+    pub line: &'a str,
+    pub pty: bool,
+    pub keep: bool,
+    /// It lasts only as long as the worker that starts the program.
+    pub worker_effect: Weak<WorkerEffect>,
+}
 
 /// One background program.
 pub(super) struct Process {
@@ -68,8 +95,8 @@ impl Process {
         Ok(self.about.unless_vanished(update)?.map_or(ProcessState::Gone, |update| update.state))
     }
 
-    /// Ends `effect` when the program ends.
-    fn observe(&self, launcher: &Launcher, effect: EffectGuard) {
+    /// Ends both effects when the program ends.
+    fn observe(&self, launcher: &Launcher, effect: EffectGuard, worker_effect: Weak<WorkerEffect>) {
         let executor = self.executor(launcher);
         let wait = Wait::new(&self.about.spool, Duration::MAX);
         let task = tokio::spawn(async move {
@@ -77,6 +104,9 @@ impl Process {
                 && let ProcessState::Exited(code) = update.state
             {
                 effect.end(Some(code));
+                if let Some(effect) = worker_effect.upgrade() {
+                    effect.end(code);
+                }
             }
         });
         *self.observing.lock() = Some(AbortOnDropHandle::new(task));
@@ -103,7 +133,7 @@ impl Processes {
         for process in self.all().await? {
             if process.about.may_be_running() {
                 let effect = self.begin_effect(&process.about.command).await?;
-                process.observe(launcher, effect);
+                process.observe(launcher, effect, Weak::new());
             }
         }
         Ok(())
@@ -143,15 +173,12 @@ impl Processes {
         join_all(all.into_iter().map(stop)).await.into_iter().collect()
     }
 
+    /// Starts a program under a name that [`Processes::free_name`] has allowed.
     pub(super) async fn start(
         &self,
         launcher: &Launcher,
-        name: &str,
-        line: &str,
-        pty: bool,
-        keep: bool,
+        NewProcess { name, line, pty, keep, worker_effect }: NewProcess<'_>,
     ) -> Result<Arc<Process>, Error> {
-        self.free_name(name, launcher).await?;
         let executor = launcher.executor(name, None);
         let effect = self.begin_effect(line).await?;
         let allocation = if keep { executor.allocation_target().await? } else { None };
@@ -165,7 +192,7 @@ impl Processes {
             spool,
         };
         let process = Process::new(about, keep, Some(executor.clone()));
-        process.observe(launcher, effect);
+        process.observe(launcher, effect, worker_effect);
         match self.by_name().await?.entry(name.into()) {
             // Another worker was quicker.
             Entry::Occupied(_) => return Err(name_taken(name)),
@@ -206,7 +233,7 @@ impl Processes {
     }
 
     /// Refuses `name` unless a new program can have it, and removes an ended program that had it.
-    async fn free_name(&self, name: &str, launcher: &Launcher) -> Result<(), Error> {
+    pub(super) async fn free_name(&self, name: &str, launcher: &Launcher) -> Result<(), Error> {
         let allowed = |c: char| c.is_ascii_alphanumeric() || "-_./".contains(c);
         if !(1..=64).contains(&name.len()) || !name.chars().all(allowed) {
             return Err(Error::Refused("a name is up to 64 letters, digits and `-_./`".into()));

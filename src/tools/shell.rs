@@ -19,6 +19,8 @@ pub struct Shell {
 }
 
 impl Call for Shell {
+    const RUNS_GIVEN_COMMANDS: bool = true;
+
     fn spec() -> ToolSpec {
         let properties = json!({
             "command": {"type": "string"},
@@ -31,6 +33,7 @@ impl Call for Shell {
 
     async fn run(self, host: &Host) -> Result<ToolOutput, Error> {
         let timeout = parse_timeout(self.timeout)?.unwrap_or(TIMEOUT);
+        let waited = sleeps(&self.command);
         let command = Command::shell(self.command).timeout(timeout).merged().keep(SHOWN).logged();
         let output = host.executor().exec(command).await?;
         if let Some(advice) = &output.advice {
@@ -41,6 +44,13 @@ impl Call for Shell {
             Some(code) => format!("exit status {code}"),
             None => format!("killed after {}; raise `timeout`, or start it with process", text::duration(timeout)),
         };
-        Ok(with_note(String::from_utf8_lossy(&output.stdout).into(), &ending).into())
+        let mut result = ToolOutput::from(with_note(String::from_utf8_lossy(&output.stdout).into(), &ending));
+        result.waited = waited;
+        Ok(result)
     }
+}
+
+/// Whether `command` sleeps for a second or more, which is how a shell polls.
+fn sleeps(command: &str) -> bool {
+    command.split("sleep ").skip(1).any(|rest| rest.starts_with(|digit| matches!(digit, '1'..='9')))
 }

@@ -17,10 +17,9 @@ use nac::session::{Session, Summary};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::feed::{Feed, Feeds};
 use super::update::{Detail, Told, Update};
 use super::{Refusal, report};
-use crate::frontend::{Options, Order, Places, Task};
+use crate::frontend::{CachedView, Options, Order, Paging, Places, Task, Views, Whose, page_of_steps};
 
 /// How often a stream looks at a journal, and at the list of sessions.
 const SESSION_POLL: Duration = Duration::from_millis(20);
@@ -35,7 +34,7 @@ type Body<T> = Result<Json<T>, JsonRejection>;
 #[derive(Clone)]
 struct Api {
     places: Places,
-    feeds: Feeds,
+    views: Arc<Views>,
 }
 
 impl Api {
@@ -43,8 +42,8 @@ impl Api {
         Ok(self.places.sessions().find(id)?)
     }
 
-    fn feed(&self, id: &str) -> Result<Arc<Feed>, Refusal> {
-        Ok(self.feeds.of(self.session(id)?)?)
+    fn view(&self, id: &str) -> Result<Arc<CachedView>, Refusal> {
+        Ok(self.views.of(&self.session(id)?)?)
     }
 }
 
@@ -56,12 +55,13 @@ pub fn routes(places: &Places) -> Router {
         .route("/sessions/{id}", get(show))
         .route("/sessions/{id}/events", get(follow))
         .route("/sessions/{id}/thread", get(thread))
+        .route("/sessions/{id}/steps", get(steps))
         .route("/sessions/{id}/diff", get(diff))
         .route("/sessions/{id}/steer", post(steer))
         .route("/sessions/{id}/resume", post(resume))
         .route("/sessions/{id}/cancel", post(cancel))
         .fallback(async || Refusal::new(StatusCode::NOT_FOUND, "there is no such route; see docs/dashboard.md"))
-        .with_state(Api { places: places.clone(), feeds: Feeds::default() })
+        .with_state(Api { places: places.clone(), views: Arc::default() })
 }
 
 /// Runs what reads the disk where it holds up no other request.
@@ -113,13 +113,13 @@ async fn follow_list(State(api): State<Api>) -> impl IntoResponse {
 }
 
 async fn show(State(api): State<Api>, Path(id): Path<String>) -> Answer<Update> {
-    blocking(move || api.feed(&id)?.look(|view| Json(Told::default().update(view)))).await
+    blocking(move || Ok(api.view(&id)?.look(|view| Json(Told::default().update(view)))?)).await
 }
 
 async fn follow(State(api): State<Api>, Path(id): Path<String>) -> Result<impl IntoResponse, Refusal> {
-    let feed = api.feed(&id)?;
+    let cached = api.view(&id)?;
     let mut told = Told::default();
-    Ok(stream(SESSION_POLL, move || feed.look(|view| told.news(view))))
+    Ok(stream(SESSION_POLL, move || Ok(cached.look(|view| told.news(view))?)))
 }
 
 #[derive(Deserialize)]
@@ -137,21 +137,35 @@ async fn thread(
 ) -> Answer<Vec<Detail>> {
     let Query(WhichThread { name, since }) = query?;
     blocking(move || {
-        api.feed(&id)?.look(|view| {
-            let all: Vec<_> = view.batches.iter().filter_map(|batch| Some((batch.work.get(&name)?, batch))).collect();
-            if all.is_empty() {
-                let choices = nac::text::suggest(&name, view.threads().into_keys());
-                return Err(Refusal::new(StatusCode::NOT_FOUND, format!("there is no thread `{name}`; {choices}")));
-            }
-            let changed = all.into_iter().filter(|(work, _)| work.revision > since);
+        api.view(&id)?.look(|view| {
+            Whose { thread: Some(name.clone()), auditor: None }.check(view)?;
+            let all = view.batches.iter().filter_map(|batch| Some((batch.work.get(&name)?, batch)));
+            let changed = all.filter(|(work, _)| work.revision > since);
             Ok(Json(changed.map(|(work, batch)| Detail::of(work, batch)).collect()))
         })?
     })
     .await
 }
 
-async fn diff(State(api): State<Api>, Path(id): Path<String>) -> Answer<report::Diff> {
-    Ok(Json(report::Diff::of(&api.session(&id)?).await?))
+async fn steps(
+    State(api): State<Api>,
+    Path(id): Path<String>,
+    whose: Result<Query<Whose>, QueryRejection>,
+    paging: Result<Query<Paging>, QueryRejection>,
+) -> Answer {
+    let Query(whose) = whose?;
+    let Query(paging) = paging?;
+    blocking(move || {
+        let session = api.session(&id)?;
+        let agents = api.views.look(&session, |view| whose.agents(view))??;
+        Ok(Json(page_of_steps(&session, &agents, paging, usize::MAX)?))
+    })
+    .await
+}
+
+async fn diff(State(api): State<Api>, Path(id): Path<String>) -> Answer<report::Patch> {
+    let diff = api.places.runtime()?.diff(&api.session(&id)?).await?;
+    Ok(Json(report::Patch::of(&diff)))
 }
 
 async fn templates(State(api): State<Api>) -> Answer {
@@ -225,9 +239,9 @@ struct Resume {
 async fn resume(State(api): State<Api>, Path(id): Path<String>, body: Body<Resume>) -> Answer {
     let Json(Resume { message, limits, model }) = body?;
     let session = api.session(&id)?;
-    let feed = api.feed(&id)?;
+    let cached = api.view(&id)?;
     // A client hears of a run's end a moment before its process lets go of the session.
-    if blocking(move || feed.look(|view| view.outcome.is_some())).await? {
+    if blocking(move || Ok(cached.look(|view| view.outcome.is_some())?)).await? {
         let _ = tokio::time::timeout(LETTING_GO, session.stopped()).await;
     }
     let task = Task::Resume { session: session.id().into(), message, limits: Vec::from_iter(limits) };

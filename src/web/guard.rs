@@ -2,9 +2,8 @@
 //!
 //! There is no cookie, since a browser sends those to every port of a host.
 
-use std::fs::{self, DirBuilder};
+use std::fs::{self};
 use std::io::Write;
-use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
@@ -56,7 +55,7 @@ fn make_key(home: &Path, path: &Path) -> std::io::Result<()> {
     if path.exists() {
         return Ok(());
     }
-    DirBuilder::new().mode(0o700).recursive(true).create(home)?;
+    nac_executor::disk::private_folder(home)?;
     let mut file = tempfile::NamedTempFile::new_in(home)?;
     let mut key = [0; KEY_BYTES];
     getrandom::fill(&mut key).map_err(|error| std::io::Error::other(error.to_string()))?;

@@ -9,8 +9,7 @@ use nac::outcome::Verdict;
 use nac::session::{Batch, Progress, View, Work};
 use nac::text::{self, inert, preview, shorten};
 use nac::thread::Ending;
-
-use super::report::Diff;
+use nac::workspace::Diff;
 
 /// The bytes that each part may take. Together they fit the 65,536 characters of a description on GitHub.
 const TEXT_ROOM: usize = 5_000;
@@ -82,9 +81,8 @@ fn criteria(view: &View) -> impl Iterator<Item = String> {
 }
 
 fn changes(diff: &Diff) -> String {
-    let files = crate::frontend::count_lines(&diff.text)
-        .map(|it| format!("- {} +{} −{}\n", span(&it.path), it.added, it.removed));
-    within(LIST_ROOM, files) + if diff.cut { "\nThe diff is too long to count in full; see `nac diff`." } else { "" }
+    let lines = diff.files.iter().map(|file| format!("- {} +{} −{}\n", span(&file.path), file.added, file.removed));
+    within(LIST_ROOM, lines)
 }
 
 /// Each dispatch, those that did not finish first; then the episodes, latest first.

@@ -1,7 +1,7 @@
-//! The dashboard and reports: a face on the journal and the inbox, so it shows any session, however that was started.
+//! The dashboard and reports: they work through the journal and the inbox, so they show any session, however that was started.
 
 mod api;
-mod feed;
+
 mod guard;
 mod markdown;
 mod page;

@@ -5,7 +5,7 @@ use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use nac::session;
 
-use crate::frontend::Failure;
+use crate::frontend::{Failure, UnknownName};
 
 pub struct Refusal {
     status: StatusCode,
@@ -28,6 +28,7 @@ impl<E: Into<anyhow::Error>> From<E> for Refusal {
         let Failure { message, code } = Failure::from(&error);
         let status = match error.downcast_ref() {
             Some(session::Error::NotFound(_)) => StatusCode::NOT_FOUND,
+            _ if error.is::<UnknownName>() => StatusCode::NOT_FOUND,
             _ if code == 2 => StatusCode::BAD_REQUEST,
             _ => StatusCode::INTERNAL_SERVER_ERROR,
         };

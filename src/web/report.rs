@@ -1,7 +1,9 @@
 //! A session at one moment, to be kept or passed on.
 
 use anyhow::Result;
+use nac::Runtime;
 use nac::session::{Session, View};
+use nac::workspace::Diff;
 use serde::Serialize;
 use serde_json::json;
 
@@ -16,26 +18,26 @@ pub struct Report {
     diff: Diff,
 }
 
-/// The job's changes.
+/// The job's changes, as a page shows them.
 #[derive(Serialize)]
-pub(super) struct Diff {
-    pub text: String,
+pub(super) struct Patch {
+    text: String,
     /// Whether its end is left out.
-    pub cut: bool,
+    cut: bool,
 }
 
-impl Diff {
-    pub async fn of(session: &Session) -> Result<Self> {
-        let mut text = nac::workspace::diff(&session.checkpoints()).await?;
+impl Patch {
+    pub fn of(diff: &Diff) -> Self {
+        let mut text = diff.to_string();
         let cut = text.len() > LONGEST_DIFF;
         text.truncate(text.floor_char_boundary(LONGEST_DIFF));
-        Ok(Self { text, cut })
+        Self { text, cut }
     }
 }
 
 impl Report {
-    pub async fn of(session: &Session) -> Result<Self> {
-        Ok(Self { view: session.view()?.0, diff: Diff::of(session).await? })
+    pub async fn of(runtime: &Runtime, session: &Session) -> Result<Self> {
+        Ok(Self { view: session.view()?.0, diff: runtime.diff(session).await? })
     }
 
     /// The dashboard's page for the session, holding all that it would ask a server for.
@@ -44,7 +46,7 @@ impl Report {
         let details: Vec<_> =
             batches.flat_map(|batch| batch.work.values().map(|work| Detail::of(work, batch))).collect();
         let update = Told::default().update(&self.view);
-        page::report(&json!({"update": update, "details": details, "diff": self.diff}).to_string())
+        page::report(&json!({"update": update, "details": details, "diff": Patch::of(&self.diff)}).to_string())
     }
 
     pub fn markdown(&self) -> String {

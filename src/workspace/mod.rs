@@ -6,13 +6,13 @@
 
 mod absence;
 mod activity;
+mod checkpointer;
 mod diff;
 mod history;
 mod protect;
-mod recorder;
 mod store;
+mod tracker;
 mod undo;
-mod witness;
 mod worktree;
 
 use std::collections::BTreeMap;
@@ -26,15 +26,16 @@ use tokio::sync::Notify;
 use tokio_util::task::AbortOnDropHandle;
 
 use self::activity::{Activity, Marker};
-pub use self::diff::diff;
+use self::checkpointer::Checkpointer;
+pub(crate) use self::diff::diff;
+pub use self::diff::{Diff, FileDiff};
 use self::history::Author;
 pub(crate) use self::protect::Restored;
-use self::recorder::Recorder;
-use self::store::Store;
+use self::store::CheckpointStore;
 pub(crate) use self::store::git_version;
+pub(crate) use self::tracker::ChangeTracker;
 pub use self::undo::{Undo, Undone};
-pub(crate) use self::witness::Witness;
-pub(crate) use self::worktree::{Opened, Worktree};
+pub(crate) use self::worktree::{WorkFolder, Worktree};
 use crate::executor::snapshot::{Kind, LARGEST, Name, Protection, Seen};
 use crate::executor::{self, Executor};
 use crate::text;
@@ -113,7 +114,7 @@ fn is_usual_cache(folder: &Path) -> bool {
 
 /// Refuses if `store` has copies of files that nac overwrote.
 pub(crate) fn has_nothing_saved(store: &Path) -> Result<()> {
-    let saved = Store { folder: store.into() }.saved();
+    let saved = CheckpointStore { folder: store.into() }.saved();
     if saved.exists() { Err(Error::Saved(saved)) } else { Ok(()) }
 }
 
@@ -123,7 +124,7 @@ pub(crate) struct Workspace(Arc<Shared>);
 
 struct Shared {
     /// Held for the whole of a checkpoint, so that those who wait may find that it served them too.
-    recorder: tokio::sync::Mutex<Recorder>,
+    checkpointer: tokio::sync::Mutex<Checkpointer>,
     activity: Mutex<Activity>,
     marker: Marker,
     kept_alive: Box<dyn Fn() -> Option<SystemTime> + Send + Sync>,
@@ -143,7 +144,7 @@ impl Workspace {
         Self(Arc::new(Shared {
             marker: Marker(store.join("active")),
             kept_alive: Box::new(kept_alive),
-            recorder: Recorder::new(Store { folder: store }, executor).into(),
+            checkpointer: Checkpointer::new(CheckpointStore { folder: store }, executor).into(),
             activity: Mutex::default(),
             ended: Arc::default(),
             watch: OnceLock::new(),
@@ -164,20 +165,23 @@ impl Workspace {
     /// batch, and effects count as part of it until the next begins.
     pub async fn recover(&self, batch: u32, threads: &[String]) -> Result<BTreeMap<String, Vec<FileChange>>> {
         self.begin_batch(batch);
-        let mut recorder = self.0.recorder.lock().await;
-        self.load(&mut recorder, threads).await?;
-        Ok(threads.iter().map(|thread| (thread.clone(), recorder.history.evidence(0, Some(batch), thread))).collect())
+        let mut checkpointer = self.0.checkpointer.lock().await;
+        self.load(&mut checkpointer, threads).await?;
+        Ok(threads
+            .iter()
+            .map(|thread| (thread.clone(), checkpointer.history.evidence(0, Some(batch), thread)))
+            .collect())
     }
 
     /// What the user should know about the limits of diff and undo in this workspace.
     pub async fn notes(&self) -> Vec<String> {
-        let recorder = self.0.recorder.lock().await;
-        let unkept = recorder.history.head.iter().filter(|(_, version)| version.kind == Kind::Unkept);
+        let checkpointer = self.0.checkpointer.lock().await;
+        let unkept = checkpointer.history.head.iter().filter(|(_, version)| version.kind == Kind::Unkept);
         let unkept: Vec<_> = unkept.map(|(name, _)| name).collect();
         let files = format!("files that are unreadable or too large (over {} MiB, or too many)", LARGEST >> 20);
         let folders = "folders that are marked as caches, or ignored by rules from this run".to_owned();
         let is_unusual = |folder: &&Name| !is_usual_cache(&folder.path());
-        let kinds = [(files, unkept), (folders, recorder.left_out.iter().filter(is_unusual).collect())];
+        let kinds = [(files, unkept), (folders, checkpointer.left_out.iter().filter(is_unusual).collect())];
         let found = kinds.into_iter().filter(|(_, names)| !names.is_empty());
         found.map(|(what, names)| format!("Diff and undo leave out {what}: {}.", text::list(&names, 10))).collect()
     }
@@ -186,9 +190,9 @@ impl Workspace {
     pub async fn close(&self) {
         // If this fails the marker stays, and the next run records the changes as it would after a crash.
         let _ = self.settle(|activity| !activity.is_quiet()).await;
-        let recorder = self.0.recorder.lock().await;
-        absence::begin(&recorder);
-        recorder.executor.close().await;
+        let checkpointer = self.0.checkpointer.lock().await;
+        absence::begin(&checkpointer);
+        checkpointer.executor.close().await;
     }
 
     fn activity(&self) -> MutexGuard<'_, Activity> {
@@ -196,47 +200,56 @@ impl Workspace {
     }
 
     /// Takes a checkpoint if one is still `needed` when its turn comes.
-    async fn settle(&self, needed: impl Fn(&Activity) -> bool) -> Result<tokio::sync::MutexGuard<'_, Recorder>> {
-        let mut recorder = self.0.recorder.lock().await;
+    async fn settle(&self, needed: impl Fn(&Activity) -> bool) -> Result<tokio::sync::MutexGuard<'_, Checkpointer>> {
+        let mut checkpointer = self.0.checkpointer.lock().await;
         if needed(&self.activity()) {
-            self.checkpoint(&mut recorder).await?;
+            self.checkpoint(&mut checkpointer).await?;
         }
-        Ok(recorder)
+        Ok(checkpointer)
     }
 
-    async fn checkpoint(&self, recorder: &mut Recorder) -> Result<()> {
-        self.checkpoint_with(recorder, |_| None).await
+    async fn checkpoint(&self, checkpointer: &mut Checkpointer) -> Result<()> {
+        self.checkpoint_with(checkpointer, |_| None).await
     }
 
     /// Takes a checkpoint, in which a file's author is the `known` one or else whoever was active.
-    async fn checkpoint_with(&self, recorder: &mut Recorder, known: impl Fn(&Seen) -> Option<Author>) -> Result<()> {
-        match self.try_checkpoint(recorder, &known).await {
+    async fn checkpoint_with(
+        &self,
+        checkpointer: &mut Checkpointer,
+        known: impl Fn(&Seen) -> Option<Author>,
+    ) -> Result<()> {
+        match self.try_checkpoint(checkpointer, &known).await {
             // A connection may have dropped at any time since the last one.
-            Err(Error::Executor(error)) if error.is_lost() => self.try_checkpoint(recorder, known).await,
+            Err(Error::Executor(error)) if error.is_lost() => self.try_checkpoint(checkpointer, known).await,
             taken => taken,
         }
     }
 
-    async fn try_checkpoint(&self, recorder: &mut Recorder, known: impl Fn(&Seen) -> Option<Author>) -> Result<()> {
-        self.load(recorder, &[]).await?;
+    async fn try_checkpoint(
+        &self,
+        checkpointer: &mut Checkpointer,
+        known: impl Fn(&Seen) -> Option<Author>,
+    ) -> Result<()> {
+        self.load(checkpointer, &[]).await?;
         let start = Instant::now();
-        let mut protect = Protection { stated: recorder.protect.clone(), ..recorder.history.protection.clone() };
+        let mut protect =
+            Protection { stated: checkpointer.protect.clone(), ..checkpointer.history.protection.clone() };
         for _ in 0..HOPS {
-            let files = recorder.scan(&protect).await?;
+            let files = checkpointer.scan(&protect).await?;
             // Asked after the scan, which may have seen the work of effects that began during it.
             let suspects = self.activity().suspects();
-            recorder.record(&protect, files, |seen| known(seen).unwrap_or_else(|| suspects(&seen.name))).await?;
+            checkpointer.record(&protect, files, |seen| known(seen).unwrap_or_else(|| suspects(&seen.name))).await?;
             // While anything is owed, a link may lead where the job has pointed it.
-            if protect.linked == recorder.linked || !recorder.history.owed.is_empty() {
+            if protect.linked == checkpointer.linked || !checkpointer.history.owed.is_empty() {
                 break;
             }
-            protect.linked.clone_from(&recorder.linked);
+            protect.linked.clone_from(&checkpointer.linked);
         }
         let mut activity = self.activity();
         activity.covered(start);
-        activity.checkpoints = recorder.history.checkpoints.len();
+        activity.checkpoints = checkpointer.history.checkpoints.len();
         if activity.is_quiet() {
-            self.0.marker.clear().map_err(|error| recorder.store.failed(error))?;
+            self.0.marker.clear().map_err(|error| checkpointer.store.failed(error))?;
         }
         Ok(())
     }

@@ -24,31 +24,31 @@ pub(crate) struct Restored {
 
 impl Workspace {
     /// Protects the paths that match `patterns`, as they are now.
-    pub async fn protect(&self, patterns: &[String]) -> Result<()> {
-        let mut recorder = self.0.recorder.lock().await;
+    pub async fn protect(&self, patterns: &[Vec<String>]) -> Result<()> {
+        let mut checkpointer = self.0.checkpointer.lock().await;
         // While the workspace is quiet, the checkpoint before the next effect is soon enough.
-        let urgent = recorder.protect != patterns && !self.activity().is_quiet();
+        let urgent = checkpointer.protect != patterns && !self.activity().is_quiet();
         if urgent {
-            self.checkpoint(&mut recorder).await?;
+            self.checkpoint(&mut checkpointer).await?;
         }
-        recorder.protect = patterns.into();
+        checkpointer.protect = patterns.into();
         if urgent {
-            self.checkpoint(&mut recorder).await?;
+            self.checkpoint(&mut checkpointer).await?;
         }
         Ok(())
     }
 
     /// Puts back whatever the job has changed, deleted or added among the protected paths.
     pub async fn restore(&self) -> Result<Restored> {
-        let mut recorder = self.0.recorder.lock().await;
-        if recorder.protect.is_empty() {
+        let mut checkpointer = self.0.checkpointer.lock().await;
+        if checkpointer.protect.is_empty() {
             return Ok(Restored::default());
         }
-        self.load(&mut recorder, &[]).await?;
-        if !self.activity().is_quiet() || !recorder.history.owed.is_empty() {
-            self.checkpoint(&mut recorder).await?;
+        self.load(&mut checkpointer, &[]).await?;
+        if !self.activity().is_quiet() || !checkpointer.history.owed.is_empty() {
+            self.checkpoint(&mut checkpointer).await?;
         }
-        let history = &recorder.history;
+        let history = &checkpointer.history;
         if history.owed.is_empty() {
             return Ok(Restored::default());
         }
@@ -65,14 +65,14 @@ impl Workspace {
         });
         let tampered: Vec<_> = tampered.collect();
 
-        let outcome = recorder.overwrite(&plan, Blobs::new()).await?;
+        let outcome = checkpointer.overwrite(&plan, Blobs::new()).await?;
         let nac = Author::Job { batch: self.activity().batch, threads: BTreeSet::new() };
-        self.checkpoint_with(&mut recorder, |seen| plan.contains_key(&seen.name).then(|| nac.clone())).await?;
+        self.checkpoint_with(&mut checkpointer, |seen| plan.contains_key(&seen.name).then(|| nac.clone())).await?;
 
-        let owed = &recorder.history.owed;
+        let owed = &checkpointer.history.owed;
         let is_by_product = |edit: &Edit| {
             let is_bytecode = edit.name.path().parent().is_some_and(|folder| folder.ends_with("__pycache__"));
-            is_bytecode || (edit.before.is_none() && recorder.ignored.contains(&edit.name))
+            is_bytecode || (edit.before.is_none() && checkpointer.ignored.contains(&edit.name))
         };
         let mut restored = Restored { only_by_products: tampered.iter().all(is_by_product), ..Restored::default() };
         for change in [Change::Modified, Change::Deleted, Change::Added] {

@@ -51,11 +51,11 @@ fn printed(output: io::Result<Output>) -> Result<Vec<u8>> {
 }
 
 #[derive(Clone)]
-pub(super) struct Store {
+pub(super) struct CheckpointStore {
     pub folder: PathBuf,
 }
 
-impl Store {
+impl CheckpointStore {
     pub fn exists(&self) -> bool {
         self.folder.join(BRANCH).exists()
     }
@@ -199,7 +199,9 @@ fn parse_log(log: &[u8]) -> Option<Vec<Checkpoint>> {
             let after = version(new_mode, new);
             checkpoints.last_mut()?.edits.push(Edit { name: Name::new(fields.next()?), before, after });
         } else if !field.is_empty() {
-            checkpoints.push(serde_json::from_str(field).ok()?);
+            let mut checkpoint = serde_json::from_str(field).ok()?;
+            crate::session::upgrade_checkpoint(&mut checkpoint);
+            checkpoints.push(serde_json::from_value(checkpoint).ok()?);
         }
     }
     Some(checkpoints)

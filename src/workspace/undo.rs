@@ -7,8 +7,8 @@ use std::path::PathBuf;
 use serde::Serialize;
 use similar::TextMerge;
 
+use super::checkpointer::Plan;
 use super::history::{Author, Checkpoint, Edit};
-use super::recorder::Plan;
 use super::store::Blobs;
 use super::{Error, Result, Workspace};
 use crate::executor::snapshot::{Kind, Name, Version};
@@ -16,6 +16,7 @@ use crate::thread::FileChange;
 
 /// What to take back.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Undo {
     /// All that the job changed.
     All,
@@ -27,6 +28,7 @@ pub enum Undo {
 
 /// What an undo did.
 #[derive(Debug, Clone, Default, Serialize)]
+#[non_exhaustive]
 pub struct Undone {
     /// What it did to each file.
     pub files: Vec<FileChange>,
@@ -39,20 +41,20 @@ pub struct Undone {
 impl Workspace {
     /// Takes changes back. The user's own stay, and so does any file in which the two cannot be told apart.
     pub async fn undo(&self, what: Undo) -> Result<Undone> {
-        let mut recorder = self.0.recorder.lock().await;
-        if recorder.store.exists() {
-            self.load(&mut recorder, &[]).await?;
-            recorder.protect = recorder.history.protection.stated.clone();
-            self.checkpoint(&mut recorder).await?;
+        let mut checkpointer = self.0.checkpointer.lock().await;
+        if checkpointer.store.exists() {
+            self.load(&mut checkpointer, &[]).await?;
+            checkpointer.protect = checkpointer.history.protection.stated.clone();
+            self.checkpoint(&mut checkpointer).await?;
         }
-        let history = &recorder.history;
+        let history = &checkpointer.history;
         let span = span(&history.checkpoints, what)?;
         let author =
             if what == Undo::Redo { Author::Redo(span.start) } else { Author::Undo(history.checkpoints.len()) };
         let checkpoints = &history.checkpoints[span];
         let changes = job_changes(checkpoints, |checkpoint, edit| !checkpoint.unearthed.contains(&edit.name));
         let now = changes.keys().filter_map(|name| history.head.get(name));
-        let mut blobs = recorder.store.blobs(versions(&changes).chain(now).collect::<Vec<_>>()).await?;
+        let mut blobs = checkpointer.store.blobs(versions(&changes).chain(now).collect::<Vec<_>>()).await?;
 
         let mut plan = Plan::new();
         let mut undone = Undone::default();
@@ -73,13 +75,13 @@ impl Workspace {
         if plan.is_empty() {
             return Ok(undone);
         }
-        let outcome = recorder.overwrite(&plan, blobs).await?;
+        let outcome = checkpointer.overwrite(&plan, blobs).await?;
         for (name, after) in plan.iter().filter(|(name, _)| !outcome.failed.contains_key(name)) {
             let edit = Edit { name: name.clone(), before: history.head.get(name).cloned(), after: after.clone() };
             undone.files.push(FileChange { path: name.to_string(), change: edit.change(), or_by: vec![] });
         }
         undone.left.extend(outcome.failed.into_iter().map(|(name, why)| (name.to_string(), why)));
-        self.checkpoint_with(&mut recorder, |seen| plan.contains_key(&seen.name).then(|| author.clone())).await?;
+        self.checkpoint_with(&mut checkpointer, |seen| plan.contains_key(&seen.name).then(|| author.clone())).await?;
         Ok(Undone { saved: outcome.saved, ..undone })
     }
 }

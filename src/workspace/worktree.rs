@@ -34,7 +34,7 @@ pub(crate) struct Worktree {
 }
 
 /// A worktree that is ready for work.
-pub(crate) struct Opened {
+pub(crate) struct WorkFolder {
     /// The folder in it that answers to the one in which the session began.
     pub workspace: PathBuf,
     /// Whether it was just made, and lacks changes that the user has not committed.
@@ -54,12 +54,13 @@ impl Worktree {
     }
 
     /// Makes the worktree unless it has been `used` and is still there. A new branch starts at the user's `HEAD`.
-    pub async fn open(&self, used: bool) -> Result<Opened> {
+    pub async fn open(&self, used: bool) -> Result<WorkFolder> {
         let checkout = self.checkout();
         let unfit = |why: &str| Error::NoWorktree { directory: self.policy.workspace.clone(), why: why.into() };
         let prefix = checkout.run(&["rev-parse", "--show-prefix"]).await;
         let prefix = prefix.map_err(|error| if let Error::Git(why) = &error { unfit(why) } else { error })?;
-        let mut opened = Opened { workspace: self.folder.join(prefix).components().collect(), lacks_changes: false };
+        let mut opened =
+            WorkFolder { workspace: self.folder.join(prefix).components().collect(), lacks_changes: false };
         if used && self.folder.exists() {
             return Ok(opened);
         }
@@ -103,7 +104,7 @@ impl Worktree {
         };
         // The repository itself may be gone.
         let forgotten: Result<()> = from_git.await;
-        self.erase()?;
+        self.erase().await?;
         if force { Ok(()) } else { forgotten }
     }
 
@@ -146,7 +147,7 @@ impl Worktree {
     /// Leaves an empty folder of which git knows nothing, and gives the git that can make a worktree there.
     async fn clear(&self) -> Result<Git> {
         let common = self.policy.workspace.join(self.checkout().run(&["rev-parse", "--git-common-dir"]).await?);
-        self.erase()?;
+        self.erase().await?;
         // Git forgets a worktree whose folder is missing, and complains if it knows of none.
         let forget = ["worktree", "remove", "--force", "--force", &self.folder.to_string_lossy()];
         let _ = self.git(&common, |_| {}).run(&forget).await;
@@ -154,9 +155,9 @@ impl Worktree {
         Ok(self.git(&common, |policy| policy.sandbox.write.push(self.folder.to_string_lossy().into())))
     }
 
-    fn erase(&self) -> Result<()> {
+    async fn erase(&self) -> Result<()> {
         if self.folder.exists() {
-            std::fs::remove_dir_all(&self.folder).map_err(|error| self.failed(error))
+            tokio::fs::remove_dir_all(&self.folder).await.map_err(|error| self.failed(error))
         } else {
             Ok(())
         }

@@ -42,12 +42,16 @@ pub(crate) struct Document {
 
 impl Document {
     pub fn new(path: &Path, text: &str) -> Self {
-        Self { path: path.into(), text: text.trim_start_matches('\u{feff}').into() }
+        Self { path: path.into(), text: crate::text::normalize(text) }
     }
 
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T, Problem> {
         disk::within(&self.path, self.text.len(), LARGEST)?;
         let root = tree::parse(&self.text).map_err(|error| self.malformed(&error))?;
+        if let Some((anchor, line)) = lines::confusable_anchor(&self.text) {
+            let problem = Problem::at(&self.path, &self.text, line, format!("the anchor `{anchor}` is defined twice"));
+            return Err(problem.help("give each anchor a name of its own"));
+        }
         typed::read(&root).map_err(|fault| {
             let line = lines::line_of(&self.text, fault.position.unwrap_or_default());
             let problem = Problem::at(&self.path, &self.text, line, fault.message);

@@ -90,6 +90,20 @@ async fn a_dropped_run_is_interrupted_and_can_be_resumed() {
     has(&mock.last().text(), "Be brief.");
 }
 
+#[tokio::test]
+async fn waiting_for_a_session_lets_other_tasks_run_on_the_same_thread() {
+    let project = Project::new();
+    let mock = worker(&[]);
+    let runtime = builder(&project, &mock).build().unwrap();
+    let run = runtime.start(Job::new("Rest.")).await.unwrap();
+    run.outcome().await;
+    let lock = std::fs::File::open(run.session().folder().join("lock")).unwrap();
+    lock.lock().unwrap();
+    // Only the second of these can let go of the lock that the first waits for.
+    let (resumed, ()) = tokio::join!(biased; runtime.resume(run.session(), Resume::default()), async { drop(lock) });
+    assert_eq!(resumed.unwrap().outcome().await.status, Status::Finished);
+}
+
 #[tokio::test(flavor = "multi_thread")]
 async fn many_runs_share_a_process_and_one_can_be_cancelled_alone() {
     let project = Project::new().file("job.yaml", "objective: Wait.\nscripts: [guard]");

@@ -5,7 +5,7 @@ use std::path::Path;
 use crate::support::CHECKOUT;
 
 /// From the bottom up. A module may use only those that come before it.
-const LIBRARY: &str = "text secrets bundled problem disk yaml template net message model thread outcome \
+const LIBRARY: &str = "text secrets blocking schema bundled problem disk yaml template net message model thread outcome \
     job executor providers session plugin workspace context tools engine script runtime";
 const BINARY: &str = "frontend mcp web cli";
 

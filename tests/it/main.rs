@@ -3,6 +3,7 @@
 mod budget;
 mod bundled;
 mod circles;
+mod cycles;
 mod dashboard;
 mod embedding;
 mod engine;

@@ -35,7 +35,7 @@ pub use command::Command;
 pub use error::Error;
 pub use instructions::instructions;
 #[doc(hidden)]
-pub use os::{gaps, own_binary};
+pub use os::{gaps, own_binary, request_fork};
 pub use sandbox::Sandbox;
 pub use server::enter;
 pub use spool::{ProcessState, Spool};

@@ -31,6 +31,9 @@ use crate::values::{Actor, Replacement};
 /// The argument that makes a program an executor.
 pub const ARGUMENT: &str = "executor";
 
+/// The argument that makes it a process from which executors are forked.
+pub const SPAWNER_ARGUMENT: &str = "executors";
+
 /// How the executor's first line begins. [`VERSION`] follows.
 pub const GREETING: &str = "nac executor speaks ";
 
@@ -55,7 +58,7 @@ pub struct Settings {
     pub sandbox: Sandbox,
     pub hidden: Vec<PathBuf>,
     pub readable: Vec<PathBuf>,
-    pub protect: Vec<String>,
+    pub protect: Vec<Vec<String>>,
     pub frozen: Vec<PathBuf>,
     /// The commands' environment. If there is none, it is the executor's own without its secrets.
     pub env: Option<BTreeMap<String, String>>,

@@ -10,7 +10,10 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
+use tokio::task::JoinHandle;
+
 use super::{Error, Resume, Run, Runtime};
+use crate::blocking;
 use crate::job::{self, Difference, Files, Job, McpServer, Wanted};
 use crate::problem::Problem;
 use crate::tools::Processes;
@@ -41,6 +44,7 @@ pub enum Saved {
 
 /// A changed job that is not in force yet.
 #[derive(Debug)]
+#[non_exhaustive]
 pub struct Edit {
     job: Box<Job>,
     /// How it differs from the job in force.
@@ -58,6 +62,8 @@ pub struct Watch {
     /// The files when they were last read.
     seen: BTreeMap<PathBuf, String>,
     in_doubt: bool,
+    /// When the save began that is being read.
+    saved_at: Option<SystemTime>,
     /// Until when the runs before this one, or programs whose commands cannot be seen, may have written files.
     busy_until: SystemTime,
 }
@@ -65,27 +71,38 @@ pub struct Watch {
 /// The files of a job, and the way from them to the job.
 struct Inputs {
     runtime: Runtime,
-    watched: Watched,
+    watched: Arc<Watched>,
     saves: Saves,
+    /// A load that is under way. It outlasts a wait that is cancelled.
+    loading: Option<JoinHandle<(Result<Job, Error>, Files)>>,
 }
 
 impl Runtime {
     /// Starts a job in a new session, and watches the files that it is made of.
     pub async fn watch(&self, watched: Watched) -> Result<Watch, Error> {
-        let mut inputs = Inputs { runtime: self.clone(), watched, saves: Saves::new() };
-        let (job, seen) = inputs.read();
+        let mut inputs =
+            Inputs { runtime: self.clone(), watched: Arc::new(watched), saves: Saves::new(), loading: None };
+        let (job, seen) = inputs.read().await;
         let job = job?;
         let run = Arc::new(self.start(job.clone()).await?);
-        Ok(Watch { inputs, run, job, seen, in_doubt: false, busy_until: SystemTime::UNIX_EPOCH })
+        Ok(Watch { inputs, run, job, seen, in_doubt: false, saved_at: None, busy_until: SystemTime::UNIX_EPOCH })
     }
 }
 
 impl Inputs {
     /// The job as its files stand, and their digests. From then on, exactly the paths that it depends on are watched.
-    fn read(&mut self) -> (Result<Job, Error>, BTreeMap<PathBuf, String>) {
+    async fn read(&mut self) -> (Result<Job, Error>, BTreeMap<PathBuf, String>) {
         loop {
-            let mut files = Files::default();
-            let job = self.load(&mut files);
+            let loading = self.loading.get_or_insert_with(|| {
+                let runtime = self.runtime.clone();
+                let watched = self.watched.clone();
+                tokio::task::spawn_blocking(move || {
+                    let mut files = Files::default();
+                    (watched.load(&runtime, &mut files), files)
+                })
+            });
+            let (job, files) = blocking::join(loading).await;
+            self.loading = None;
             match self.saves.follow(files.sought) {
                 // A path may have changed after it was read and before it was watched.
                 Ok(true) => {}
@@ -94,14 +111,16 @@ impl Inputs {
             }
         }
     }
+}
 
-    fn load(&self, files: &mut Files) -> Result<Job, Error> {
-        let Watched { job, params, adjust, .. } = &self.watched;
-        let job = adjust(self.runtime.loader().resolve_with(files, job, params)?.into_job()?)?;
-        for folder in self.runtime.skill_folders(&job) {
+impl Watched {
+    /// The job as its files stand, which are noted in `files`.
+    fn load(&self, runtime: &Runtime, files: &mut Files) -> Result<Job, Error> {
+        let job = (self.adjust)(runtime.loader().resolve_with(files, &self.job, &self.params)?.into_job()?)?;
+        for folder in runtime.skill_folders(&job) {
             job.skills.iter().for_each(|skill| files.note(&folder.join(skill).join("SKILL.md")));
         }
-        let job = self.runtime.prepare(job)?.job;
+        let job = runtime.prepare(job)?.job;
         job.inputs.keys().for_each(|path| files.note(path));
         Ok(job)
     }
@@ -116,11 +135,15 @@ impl Watch {
     /// Waits until the content of the job's files changes. Nothing is lost if this is cancelled.
     pub async fn saved(&mut self) -> Saved {
         loop {
-            let began = self.inputs.saves.next().await;
-            if let Err(problem) = self.inputs.saves.renew() {
-                return Saved::Broken(problem.into());
+            if self.saved_at.is_none() {
+                let began = self.inputs.saves.next().await;
+                if let Err(problem) = self.inputs.saves.renew() {
+                    return Saved::Broken(problem.into());
+                }
+                self.saved_at = Some(began);
             }
-            let (job, seen) = self.inputs.read();
+            let (job, seen) = self.inputs.read().await;
+            let began = self.saved_at.take().unwrap_or(SystemTime::UNIX_EPOCH);
             if std::mem::replace(&mut self.seen, seen) == self.seen {
                 continue;
             }
@@ -145,11 +168,12 @@ impl Watch {
         let job = *job;
         if self.inputs.watched.fresh {
             // A job that cannot start must not end the run that there is.
-            runtime.validate(job.clone())?;
+            let checked = job.clone();
+            blocking::on(&runtime, |runtime| runtime.validate(checked)).await?;
             self.run.cancel();
             self.run.outcome().await;
             runtime.cancel(self.run.session()).await?;
-            self.succeed(runtime.start(job.clone()).await?);
+            self.replace_run(runtime.start(job.clone()).await?);
         } else {
             let reloaded = if self.run.is_over() { Err(Error::Ended) } else { self.run.reload(job.clone()).await };
             match reloaded {
@@ -171,7 +195,8 @@ impl Watch {
     /// Continues the session, once its run has ended, with the answer to its question or with more to do.
     pub async fn say(&mut self, message: &str) -> Result<(), Error> {
         // A run reads the project's policy afresh, so it would put a doubtful edit to that in force.
-        let now = self.inputs.runtime.prepare(self.job.clone())?.job;
+        let job = self.job.clone();
+        let now = blocking::on(&self.inputs.runtime, |runtime| runtime.prepare(job)).await?.job;
         if self.in_doubt && job::changes(&self.job, &now).iter().any(|change| change.loosens) {
             let problem = Problem::new("the policy's files have changed, and that is not confirmed");
             return Err(problem.help("confirm the edit, or undo it").into());
@@ -182,11 +207,11 @@ impl Watch {
     async fn resume(&mut self, resume: Resume) -> Result<(), Error> {
         self.run.outcome().await;
         let run = self.inputs.runtime.resume(self.run.session(), resume).await?;
-        self.succeed(run);
+        self.replace_run(run);
         Ok(())
     }
 
-    fn succeed(&mut self, run: Run) {
+    fn replace_run(&mut self, run: Run) {
         self.busy_until = self.busy_until.max(self.run.busy_until());
         self.run = Arc::new(run);
     }

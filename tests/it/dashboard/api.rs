@@ -158,3 +158,24 @@ fn rendered_markdown_has_no_tag_of_the_models_and_nothing_to_load() {
     lacks(html, "\u{202e}");
     lacks(html, "(http://example.test/)");
 }
+
+#[test]
+fn the_steps_of_a_thread_come_in_pages_and_the_diff_holds_no_secret() {
+    let replies = "
+orchestrator: [{calls: [{thread: {name: impl/a, action: Act.}}]}, Done.]
+threads: {impl/a: [{calls: [{shell: {command: 'cp key copy; cat key; seq 4000'}}]}, Did.]}";
+    let secret = "sk-live-0123456789abcdef";
+    let project = Project::replaying("objective: Copy.", replies).file("key", secret).env("SHOP_TOKEN", secret);
+    project.run().exits(0);
+    let (_server, client) = serve(&project, "0");
+    let get = |route: &str| client.ask(&format!("GET /api/sessions/{}/{route}", latest_id(&project)), "");
+    let page = get("steps?thread=impl/a&offset=1&limit=1").json(200);
+    assert!(page["total"] == 3 && page["next_offset"] == 2, "{page}");
+    let result = page["steps"][0]["result"]["text"].as_str().unwrap();
+    assert!(result.starts_with("[redacted by nac]1\n") && result.contains("\n2000\n"), "{result}");
+    get("steps?thread=other").json(404);
+    get("steps?offset=x").json(400);
+    for shown in [get("diff").text(), project.nac("report").exits(0).stdout] {
+        assert!(shown.contains("+[redacted by nac]") && !shown.contains(secret));
+    }
+}

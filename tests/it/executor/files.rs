@@ -153,7 +153,7 @@ async fn edits_at_the_same_time_are_all_kept_and_do_not_excuse_a_stale_write() {
 async fn protected_paths_and_the_jobs_files_are_refused_under_any_name() {
     let mut site = Site::new();
     site.sh("mkdir tests src real; touch Makefile job.yaml; ln -s ../tests src/link; ln -s .nac/new dangling; ln -s real alias");
-    site.policy.protect = ["tests/", "/Makefile", "!tests/free", "alias/**"].map(Into::into).into();
+    site.policy.protect = vec![["tests/", "/Makefile", "!tests/free", "alias/**"].map(Into::into).into()];
     site.policy.frozen = vec![site.path("job.yaml")];
     site.policy.confine = false;
     let worker = site.worker();

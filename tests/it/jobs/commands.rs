@@ -27,13 +27,13 @@ fn validate_shows_where_each_part_came_from_and_on_request_the_prompts() {
 
 #[test]
 fn the_schema_takes_the_bundled_templates_and_refuses_a_misspelt_key() {
-    let schema = jsonschema::validator_for(&Project::new().nac("schema").exits(0).json()).unwrap();
+    let schema = nac::schema::Schema::new(&Project::new().nac("schema").exits(0).json()).unwrap();
     for name in nac::bundled::names("jobs").filter(|name| name.ends_with(".yaml")) {
         let template: Value = nac::yaml::read(&Path::new(CHECKOUT).join("jobs").join(name)).unwrap();
-        schema.validate(&template).unwrap_or_else(|error| panic!("{name}: {error}"));
+        assert_eq!(schema.faults(&template), [""; 0], "{name}");
     }
-    assert!(schema.is_valid(&json!({"constraints": "one", "limits": {"cost": "$5"}, "params": {"a": null}})));
-    assert!(!schema.is_valid(&json!({"acceptance": [{"run": "a", "expct": "b"}]})));
+    assert!(schema.faults(&json!({"constraints": "one", "limits": {"cost": "$5"}, "params": {"a": null}})).is_empty());
+    assert!(!schema.faults(&json!({"acceptance": [{"run": "a", "expct": "b"}]})).is_empty());
 }
 
 #[test]

@@ -18,6 +18,9 @@ const VALUES: &[&str] = &[
     " \"an escaped\\nline end\"",
     " |\n  block\n\n  - no: list",
     " >-\n  folded\n  block\n",
+    " \"not\nindented\"",
+    " [\nnot,\nindented]",
+    " 'a'# a close comment",
     " []",
     " [a, {b: c}, d: e]",
     " [\n  a,\n  [b],\n]",
@@ -85,4 +88,11 @@ proptest! {
         text += &format!("numbers:{fault}\nlast: a\n");
         assert_blames_the_wrong_line(&text.replace('\n', line_end));
     }
+}
+
+#[test]
+fn an_anchor_that_would_be_taken_for_another_is_refused() {
+    let job = "objective: x\nconstraints:\n  - &a one\n  - &a two\n  - &b three\n  - *a\n";
+    let project = crate::support::Project::new().file("job.yaml", job);
+    project.nac("validate job.yaml").exits(2).says("job.yaml:4").says("the anchor `a` is defined twice");
 }

@@ -9,7 +9,7 @@ use crate::support::Project;
 const POLICY: &str = ".nac/policy.yaml";
 
 fn protects(job: &Job, path: &str) -> bool {
-    job.protect.split(|line| line == Job::APART).any(|list| {
+    job.protected().iter().any(|list| {
         let mut patterns = GitignoreBuilder::new("");
         for pattern in list {
             patterns.add_line(None, pattern).unwrap();

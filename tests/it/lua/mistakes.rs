@@ -18,7 +18,7 @@ fn each_mistake_is_exit_2_at_its_line() {
         (tool("name = 'a', params = { n = 'interger: how many' }"), "did you mean `integer`?"),
         (
             tool("name = 'a', schema = { properties = { n = { type = 'int' } } }"),
-            "no valid JSON Schema at /properties/n",
+            "no valid JSON Schema: `properties/n/type`",
         ),
         ("require('carg')".into(), "did you mean `cargo`?"),
         ("require('./gone')".into(), "the job has no module"),

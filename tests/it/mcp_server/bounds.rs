@@ -200,9 +200,15 @@ fn sessions_elsewhere_do_not_exist_and_those_without_a_sandbox_take_no_orders() 
     assert_eq!(listed["total"], 1);
     let open = &listed["sessions"][0]["session_id"];
     for id in [elsewhere.clone(), format!("../sessions/{elsewhere}"), String::new()] {
-        for tool in
-            ["get_session_status", "get_messages", "get_thread_episodes", "get_thread_events", "send_message", "cancel"]
-        {
+        for tool in [
+            "get_session_status",
+            "get_messages",
+            "get_thread_episodes",
+            "get_thread_events",
+            "get_thread_steps",
+            "send_message",
+            "cancel",
+        ] {
             has(&client.refusal(tool, json!({"session_id": id})), "there is no session");
         }
         has(&client.refusal("steer", json!({"session_id": id, "text": "x"})), "there is no session");

@@ -39,7 +39,9 @@ async def drive(client):
     assert status["status"] == "accepted", status
     assert (await call("get_messages", session_id=session))["messages"][0]["text"] == "Mind the gap."
     episodes = (await call("get_thread_episodes", session_id=session))["episodes"]
-    assert [episode["ending"] for episode in episodes] == ["interrupted", "finished"], episodes
+    assert [episode["ending"] for episode in episodes] == ["finished"], episodes
+    steps = (await call("get_thread_steps", session_id=session, thread="a"))["steps"]
+    assert "cut off" in steps[1]["result"]["text"], steps
     for tool in ["list_sessions", "list_templates", "list_models"]:
         assert "total" in await call(tool)
     print("all went well on", client.protocol_version)

@@ -14,8 +14,8 @@ fn column<'a>(items: &'a Value, key: &str) -> Vec<&'a str> {
 fn there_are_eleven_tools_and_none_for_files_or_commands() {
     let project = Project::new();
     let tools = connect(&project).request("tools/list", json!({}))["tools"].take();
-    let names = "cancel get_messages get_session_status get_thread_episodes get_thread_events list_models \
-        list_sessions list_templates send_message start_job steer";
+    let names = "cancel get_messages get_session_status get_thread_episodes get_thread_events get_thread_steps \
+        list_models list_sessions list_templates send_message start_job steer";
     assert_eq!(column(&tools, "name").join(" "), names);
     assert!(tools.to_string().len() < 10_000, "{tools}");
 }
@@ -133,7 +133,9 @@ fn a_session_of_the_command_line_is_answered_and_given_more_room() {
 
 #[test]
 fn cancel_leaves_no_process_and_a_dead_run_shows_as_interrupted() {
-    let project = Project::replaying("objective: Wait.", HELD);
+    // The resumed worker goes on with its next call.
+    let held_twice = HELD.replace("a: [{calls", "a: [&hold {calls").replace("Waited.", "*hold, Waited.");
+    let project = Project::replaying("objective: Wait.", &held_twice);
     let mut client = connect(&project);
     let running = project.spawn("job job.yaml");
     project.wait_for("begun");
@@ -189,7 +191,10 @@ fn results_are_paged_and_small_and_hold_no_workers_context() {
         [kinds(-2), kinds(i64::MAX), kinds(i64::MIN)],
         ["tool_result finished", "", "started tool_call tool_result finished"]
     );
-    for tool in ["get_thread_events", "get_thread_episodes"] {
+    let steps = client.call("get_thread_steps", json!({"session_id": id, "thread": "t7", "offset": 1, "limit": 2}));
+    assert_eq!(column(&steps["steps"], "kind"), ["said", "call"]);
+    assert!(steps["total"] == 4 && steps["next_offset"] == 3 && steps["steps"][1]["result"]["text"].is_string());
+    for tool in ["get_thread_events", "get_thread_episodes", "get_thread_steps"] {
         has(&client.refusal(tool, json!({"session_id": id, "thread": "t77"})), "there is no thread `t77`");
     }
 }

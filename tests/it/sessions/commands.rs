@@ -64,7 +64,7 @@ fn cancel_returns_once_all_has_stopped_and_does_not_linger_for_the_next_run() {
     fs::write(project.session().join("inbox/cancel"), "").unwrap();
     project.write("go", "");
     project.nac("resume").exits(0);
-    assert_eq!(project.read("ran"), "quick\nslow\nslow\nlast\n");
+    assert_eq!(project.read("ran"), "quick\nslow\nlast\n");
 }
 
 #[test]

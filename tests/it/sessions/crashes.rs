@@ -4,7 +4,7 @@ use super::*;
 use crate::support::{NAC, Running, has};
 
 #[test]
-fn after_a_kill_the_batch_goes_on_and_the_second_try_has_the_evidence_of_the_first() {
+fn after_a_kill_the_batch_goes_on_and_the_evidence_spans_both_runs() {
     for format in mock::FORMATS {
         let mock = model(format);
         let project = Project::new().file("job.yaml", JOB).model(format, &mock);
@@ -16,14 +16,13 @@ fn after_a_kill_the_batch_goes_on_and_the_second_try_has_the_evidence_of_the_fir
 
         project.write("go", "");
         project.nac("resume").exits(0);
-        assert_eq!(project.read("ran"), "quick\nslow\nslow\nlast\n");
+        assert_eq!(project.read("ran"), "quick\nslow\nlast\n");
         assert_eq!((requests(&mock, None).len(), requests(&mock, Some("quick")).len()), (2, 2));
         let second = &requests(&mock, Some("slow"))[1];
-        assert_eq!(second.turn(), 0);
-        for seen in [second, &mock.last()] {
-            ["begun (added", "Ran `echo slow >> ran", "The episode of quick."]
-                .iter()
-                .for_each(|it| has(&seen.text(), it));
+        assert_eq!(second.turn(), 1);
+        has(&second.text(), "The episode of quick.");
+        for part in ["begun (added", "Ran `echo slow >> ran", "did not end", "The episode of quick."] {
+            has(&mock.last().text(), part);
         }
     }
 }

@@ -69,15 +69,30 @@ fn a_newer_format_is_reported_and_no_older_session_is_taken_in_its_place() {
     project.run().exits(0);
     let session = project.session();
     let id = id(&project);
-    let newer = journal(&session).replacen("\"format\":1", "\"format\":2", 1) + "{\"event\":\"unheard_of\"}\n{\"torn";
+    let newer = journal(&session).replacen("\"format\":2", "\"format\":3", 1) + "{\"event\":\"unheard_of\"}\n{\"torn";
     fs::write(session.join("journal.jsonl"), &newer).unwrap();
-    fs::write(session.join("summary.json"), "{\"format\":2}").unwrap();
+    fs::write(session.join("summary.json"), "{\"format\":3}").unwrap();
     for command in ["resume", "log", "episodes"] {
-        project.nac(command).exits(4).says("has format 2").says("upgrade nac");
+        project.nac(command).exits(4).says("has format 3").says("upgrade nac");
     }
     project.nac("ls").exits(0).says(&id);
-    project.nac("status").says("has format 2");
+    project.nac("status").says("has format 3");
     assert_eq!(journal(&session), newer);
+}
+
+#[test]
+fn an_event_of_a_later_release_is_not_called_damage() {
+    let unknown_kind = json!({"at": 1, "event": "unheard_of"});
+    let unknown_value = json!({"at": 1, "event": "run_ended", "outcome": {"status": "unheard_of", "spent": {}}});
+    for event in [unknown_kind, unknown_value] {
+        let (project, session) = finished();
+        let newer = format!("{}{event}\n", journal(&session));
+        fs::write(session.join("journal.jsonl"), &newer).unwrap();
+        for command in ["resume", "log", "episodes", "status"] {
+            project.nac(command).says("a newer nac wrote this event").says("upgrade nac").never_says("damaged");
+        }
+        assert_eq!(journal(&session), newer);
+    }
 }
 
 #[test]

@@ -1,11 +1,11 @@
 //! The journal's format: a stored session opens in every later release, and a journal reads the same however it is cut.
 //!
-//! `tests/fixtures/format-1` is a session with a mock model, killed in its second batch. Never change it to suit the
-//! code: a change that it catches would lock users out of their sessions.
+//! `tests/fixtures/format-1` is a session with a mock model, killed in its second batch, and `format-1-waiting`
+//! one that waits for an answer. Never change them to suit the code: a change that they catch would lock users out of their sessions.
 
 use std::collections::BTreeSet;
 
-use nac::session::{self, Record, Session, Sessions, View};
+use nac::session::{self, Session, Sessions, View};
 use proptest::prelude::*;
 use proptest::sample::Index;
 use proptest::test_runner::{Config, RngSeed};
@@ -17,26 +17,50 @@ fn fixture() -> String {
     journal(&Path::new(CHECKOUT).join("tests/fixtures/format-1/nac/sessions/794e82c9"))
 }
 
+/// A project with a copy of a stored session, which was made in the folder `made_in`.
+fn project_from(fixture: &str, id: &str, made_in: &str) -> Project {
+    let project = Project::new();
+    let root = project.home().parent().unwrap().to_owned();
+    let stored = format!("{CHECKOUT}/tests/fixtures/{fixture}/.");
+    Ran::from(project.program("cp").args(["-R", &stored]).arg(&root).output().unwrap()).exits(0);
+    let session = root.join("nac/sessions").join(id);
+    fs::write(session.join("journal.jsonl"), journal(&session).replace(made_in, root.to_str().unwrap())).unwrap();
+    project
+}
+
+/// The records of a journal, as a reader gives them.
+fn read_back(journal: &str) -> Vec<Value> {
+    let home = tempfile::tempdir().unwrap();
+    let mut records = vec![];
+    session_with(home.path(), journal.as_bytes()).reader().unwrap().read(|it| records.push(json!(it))).unwrap();
+    records
+}
+
 #[test]
 fn the_stored_session_opens_and_resumes() {
     let mock = Mock::start(Format::Anthropic, |seen| {
         let verdict = mock::call("verdict", json!({"pass": true, "evidence": "They are."}));
         if seen.offers("verdict") { verdict } else { mock::say("Done.") }.into()
     });
-    let project = Project::new();
-    let root = project.home().parent().unwrap().to_owned();
-    let stored = format!("{CHECKOUT}/tests/fixtures/format-1/.");
-    Ran::from(project.program("cp").args(["-R", &stored]).arg(&root).output().unwrap()).exits(0);
-    let moved = fixture().replace("/example", root.to_str().unwrap());
-    fs::write(root.join("nac/sessions/794e82c9/journal.jsonl"), &moved).unwrap();
+    let project = project_from("format-1", "794e82c9", "/example");
+    let old = journal(&project.session());
+    let session = Sessions::new(&project.home()).find("7").unwrap();
+    let (mut view, mut reader) = session.view().unwrap();
 
     project.nac("status").exits(0).says("Interrupted").says("Session 794e82c9: 7 dispatches");
     project.nac("log").exits(0).says("Is that enough?").says("✓ Accepted");
     project.nac("episodes write").exits(0).says("notes.txt (added").says("old.txt (deleted");
     project.nac("diff").exits(0).says("+notes").says("-old");
+    project.nac("log --full").exits(0).says("has no stored steps");
+    assert_eq!(journal(&project.session()), old, "reading changes nothing");
     project.nac(&format!("resume --model anthropic/other --base-url {}", mock.url)).exits(0).says("Accepted");
 
-    assert!(journal(&project.session()).starts_with(&moved));
+    assert!(events(&journal(&project.session())).starts_with(&read_back(&old)));
+    // Whoever was following the old file goes on in the new one.
+    session.catch_up(&mut view, &mut reader).unwrap();
+    assert_eq!(view.threads(), session.view().unwrap().0.threads());
+    assert_eq!(view.summary, session.summary().unwrap());
+    assert!(view.summary.active < 3_600_000, "the days since the crash count for nothing");
     assert_eq!(
         [endings(&project, "quick"), endings(&project, "slow")],
         [vec!["finished"], vec!["interrupted", "finished"]]
@@ -47,6 +71,53 @@ fn the_stored_session_opens_and_resumes() {
     let planned = mock.log().requests.iter().find(|seen| is_orchestrator(seen)).unwrap().text();
     ["The episode of write.", "Sent after the crash."].iter().for_each(|text| has(&planned, text));
     project.nac("log").says("counted 6");
+    project.nac("diff").exits(0).says("+notes").says("-old");
+    // The copy of the fixture made `begun` anew, so it seems to be the user's.
+    project.nac("undo").exits(1).says("Left begun");
+    assert!(project.path("old.txt").exists() && !project.path("notes.txt").exists());
+}
+
+#[test]
+fn a_stored_session_keeps_its_question_what_it_has_relayed_and_the_protection_of_its_policy() {
+    let mock = Mock::start(Format::Anthropic, |seen| {
+        mock::Answer::Reply(match (thread(seen), seen.turn()) {
+            (None, 3) => chain(&["c"]),
+            (Some(_), 0) => mock::call("write", json!({"path": "tests/a.txt", "content": "lost"})),
+            _ => mock::say("Done."),
+        })
+    });
+    let project = project_from("format-1-waiting", "6e96e0c9", "/example/ab");
+    let resume = format!("resume --model anthropic/mock --base-url {}", mock.url);
+    project.nac("ls").exits(0).says("waiting");
+    project.nac("undo").exits(0).says("one.txt");
+    project.nac("undo --redo").exits(0);
+    fs::remove_dir_all(project.session().join("inbox")).unwrap();
+    project.nac(&resume).exits(5).says("Which colour?");
+    assert_eq!(mock.log().requests.len(), 0);
+
+    project.nac(&format!("{resume} Green.")).exits(0);
+    assert_eq!(mock.last().text().matches("For nobody.").count(), 1);
+    crate::support::lacks(&mock.last().text(), "changed the job");
+    assert_eq!(project.read("tests/a.txt"), "keep\n");
+}
+
+#[test]
+fn the_migration_gives_each_dispatch_and_tool_call_an_id() {
+    let records = read_back(&fixture());
+    let of = |kind: &'static str| records.iter().filter(move |record| record["event"] == kind);
+    let dispatches: Vec<_> = of("batch_started").flat_map(|batch| batch["dispatches"].as_array().unwrap()).collect();
+    for (dispatch, id) in dispatches.iter().zip(1..) {
+        assert_eq!(dispatch["id"], id);
+    }
+    for ended in of("dispatch_ended") {
+        let dispatch = dispatches[ended["dispatch"].as_u64().unwrap() as usize - 1];
+        assert_eq!(dispatch["action"], ended["entry"]["action"]);
+    }
+    for ended in of("tool_ended") {
+        let started: Vec<_> = of("tool_started").filter(|it| it["tool_call"] == ended["tool_call"]).collect();
+        assert_eq!(started.len(), 1);
+        assert_eq!([&started[0]["tool"], &started[0]["dispatch"]], [&ended["tool"], &ended["dispatch"]]);
+    }
 }
 
 /// Whether `new` has all that `old` has.
@@ -66,9 +137,11 @@ fn keeps(new: &Value, old: &Value) -> bool {
 fn no_field_of_the_stored_session_is_dropped_and_the_docs_name_each_kind_of_event() {
     let stored = events(&fixture());
     let docs = fs::read_to_string(format!("{CHECKOUT}/docs/sessions.md")).unwrap();
-    for old in &stored {
-        let new = json!(serde_json::from_value::<Record>(old.clone()).unwrap());
-        assert!(keeps(&new, old), "{old}\nbecame\n{new}");
+    let migrated = read_back(&fixture());
+    assert_eq!(migrated.len(), stored.len());
+    assert_eq!(migrated[0]["format"], session::FORMAT);
+    for (new, old) in migrated.iter().zip(&stored).skip(1) {
+        assert!(keeps(new, old), "{old}\nbecame\n{new}");
     }
     let kinds: BTreeSet<_> = stored.iter().map(|event| event["event"].as_str().unwrap()).collect();
     assert_eq!(kinds.len(), 24);
@@ -107,7 +180,7 @@ proptest! {
                 Err(error) => prop_assert!(matches!(error, session::Error::NeverBegan(_)) && read.len() < 3),
             }
         }
-        prop_assert!(keeps(&json!(read), &json!(events(&whole))));
+        prop_assert!(keeps(&json!(read[1..]), &json!(events(&whole)[1..])));
     }
 
     #[test]
@@ -125,10 +198,9 @@ proptest! {
 
     #[test]
     fn events_in_any_order_can_be_shown(picks: Vec<Index>) {
-        let stored = fixture();
         let mut view = View::default();
-        let lines: Vec<_> = stored.lines().collect();
-        let picked: Vec<_> = picks.iter().map(|pick| *pick.get(&lines)).collect();
+let lines: Vec<_> = read_back(&fixture()).iter().map(Value::to_string).collect();
+        let picked: Vec<_> = picks.iter().map(|pick| pick.get(&lines)).collect();
         picked.iter().for_each(|line| view.apply(&serde_json::from_str(line).unwrap()));
         view.abandon();
         prop_assert_eq!(view.batches.len(), picked.iter().filter(|line| line.contains("\"batch_started\"")).count());

@@ -4,9 +4,11 @@ mod commands;
 mod crashes;
 mod damage;
 mod format;
+mod resuming;
 mod signals;
 mod soak;
 mod steering;
+mod steps;
 
 use std::fs;
 use std::path::Path;

@@ -149,6 +149,6 @@ fn goes_on(project: &Project) {
     assert_eq!(status(project)["status"], "interrupted");
     project.write("go", "");
     project.nac("resume").exits(0);
-    assert_eq!(endings(project, "slow"), ["interrupted", "finished"]);
-    assert_eq!(project.read("ran"), "quick\nslow\nslow\nlast\n");
+    assert_eq!(endings(project, "slow"), ["finished"]);
+    assert_eq!(project.read("ran"), "quick\nslow\nlast\n");
 }

@@ -1,6 +1,7 @@
 //! Kills at random moments, start-up and resume included, while messages arrive.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use fastrand::Rng;
@@ -10,6 +11,8 @@ use super::*;
 use crate::support::Running;
 
 const BATCHES: usize = 4;
+/// How many replies with calls each worker makes.
+const TURNS: usize = 3;
 const THREADS: [&str; 4] = ["a", "b", "c", "d"];
 
 #[test]
@@ -43,6 +46,12 @@ fn soak(kills: usize, seed: u64) {
     }
 }
 
+/// A line for each command of a dispatch that ran: its turn, its reply, and its place in that.
+fn commands_run(project: &Project, dispatch: &str) -> Vec<String> {
+    let ran = fs::read_to_string(project.path(&format!("ran-{dispatch}"))).unwrap_or_default();
+    ran.lines().map(str::to_owned).collect()
+}
+
 /// One session, and all that it has been seen to acknowledge. A dispatch is named by thread and batch, as in `b-2`.
 struct Trial {
     project: Project,
@@ -58,7 +67,8 @@ struct Trial {
 
 impl Trial {
     fn new(format: Format) -> Self {
-        let mock = Mock::start(format, |seen| {
+        let replies = AtomicU64::new(0);
+        let mock = Mock::start(format, move |seen| {
             let one = |name: &str| {
                 let sources: &[&str] = if name == "d" { &["a", "b"] } else { &[] };
                 json!({"name": name, "action": format!("Be {name}-{}.", seen.turn()), "threads": sources})
@@ -66,7 +76,13 @@ impl Trial {
             mock::Answer::Reply(match (thread(seen), seen.turn()) {
                 (None, 0..BATCHES) => mock::calls("thread", THREADS.map(one)),
                 (None, _) => mock::say("Done."),
-                (Some(name), 0) => shell(&format!("echo >> ran-{name}; setsid sleep 1000 & sleep 0.02")),
+                (Some(name), turn @ 0..TURNS) => {
+                    // A reply that was lost is asked for again, and the new one's calls are other calls.
+                    let reply = replies.fetch_add(1, Ordering::SeqCst);
+                    let first = format!("echo {turn} {reply}a >> ran-{name}; setsid sleep 1000 & sleep 0.02");
+                    let second = format!("echo {turn} {reply}b >> ran-{name}");
+                    mock::calls("shell", [first, second].map(|command| json!({"command": command})))
+                }
                 (Some(name), _) => mock::say(format!("The episode of {name}.")),
             })
         });
@@ -90,7 +106,7 @@ impl Trial {
             // Squared, since the first moments are the shortest and the most delicate.
             std::thread::sleep(start_up.mul_f64(random.f64().powi(2)));
         } else {
-            let wanted = random.usize(1..70);
+            let wanted = random.usize(1..150);
             let deadline = Instant::now() + Duration::from_secs(180);
             let is_time = |printed: String| printed.lines().count() >= wanted || printed.contains("\"run_ended\"");
             while !is_time(running.so_far().stdout) {
@@ -137,9 +153,8 @@ impl Trial {
         let stored = events(&self.journal);
         self.told.iter().for_each(|event| assert!(stored.contains(event), "lost: {event}"));
         let calls: Vec<_> = self.mock.log().requests.iter().filter_map(thread).collect();
-        let work = |name: &str| {
-            (calls.iter().filter(|it| *it == name).count(), self.project.read(&format!("ran-{name}")).len())
-        };
+        let work =
+            |name: &str| (calls.iter().filter(|it| *it == name).count(), commands_run(&self.project, name).len());
         for entry in
             new.iter().map(|event| &event["entry"]).filter(|it| it.is_object() && it["ending"] != "interrupted")
         {
@@ -167,6 +182,20 @@ impl Trial {
             let was_read = texts.iter().any(|(name, text)| reads(name) && text.contains(message));
             assert!(was_read || last.contains(message), "{message} was lost");
         }
+        for name in self.committed.keys() {
+            let ran = commands_run(&self.project, name);
+            assert_eq!(BTreeSet::from_iter(&ran).len(), ran.len(), "{name} repeated a call: {ran:?}");
+            let replies: BTreeSet<_> = ran.iter().map(|line| line.trim_end_matches(['a', 'b'])).collect();
+            let turns: BTreeSet<_> = ran.iter().map(|line| line.split(' ').next()).collect();
+            assert_eq!(replies.len(), turns.len(), "{name} repeated a turn: {ran:?}");
+        }
+        let steps = events(&self.project.nac("log --full --json").exits(0).stdout);
+        let calls: Vec<_> = steps.iter().filter(|step| step["kind"] == "call").collect();
+        assert_eq!(calls.len(), self.committed.len() * TURNS * 2);
+        let cut_off = calls.iter().filter(|call| call["result"]["text"].as_str().unwrap().contains("cut off")).count();
+        let ran: usize = self.committed.keys().map(|name| commands_run(&self.project, name).len()).sum();
+        assert!(ran + cut_off >= calls.len(), "a call was neither run nor said to be cut off");
+        let resumed = stored.iter().filter(|event| event["event"] == "dispatch_started" && event["replies"] != 0);
         let interrupted = stored.iter().filter(|event| event["entry"]["ending"] == "interrupted");
         let printed: BTreeSet<_> = self.told.iter().filter_map(|event| event["entry"]["episode"].as_str()).collect();
         for (what, count) in [
@@ -174,6 +203,9 @@ impl Trial {
             ("dispatches", self.committed.len()),
             ("episodes printed before a kill or an end", printed.len()),
             ("interrupted tries", interrupted.count()),
+            ("of them resumed with their context", resumed.count()),
+            ("tool calls", calls.len()),
+            ("tool calls cut off", cut_off),
             ("messages", self.sent.len()),
         ] {
             *tally.entry(what).or_default() += count;

@@ -31,14 +31,10 @@ fn a_thread_hears_at_its_next_call_and_keeps_the_message_for_its_later_workers()
     project.nac("cancel").exits(0);
     running.wait().exits(130);
 
-    fs::remove_file(project.path("begun")).unwrap();
-    let running = project.spawn("resume");
-    project.wait_for("begun");
     project.nac("steer --thread slow 'And quietly.'").exits(0);
-    project.write("go", "");
-    running.wait().exits(0);
+    project.nac("resume").exits(0);
     let heard = |seen: &Seen| ["Go gently.", "And quietly.", "Be brief."].map(|text| times(seen, text));
-    assert_eq!(requests(&mock, Some("slow")).iter().map(heard).collect::<Vec<_>>(), [[0, 0, 0], [1, 0, 0], [1, 1, 0]]);
+    assert_eq!(requests(&mock, Some("slow")).iter().map(heard).collect::<Vec<_>>(), [[0, 0, 0], [1, 1, 0]]);
     assert_eq!([&requests(&mock, Some("last"))[0], &mock.last()].map(heard), [[0, 0, 1], [0, 0, 0]]);
 }
 

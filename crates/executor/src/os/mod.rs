@@ -16,3 +16,4 @@ pub use system::processes::{
     ProcessStatus, adopt_orphans, children, exit_notice, orphans, reap_orphans, return_freed_memory,
     withhold_descriptors,
 };
+pub use system::spawner::{fork_on_request, has_one_thread, request_fork};

@@ -15,10 +15,11 @@ use signal_hook::iterator::Signals;
 use super::descendants::Descendants;
 use super::dispatch::Server;
 use crate::os;
-use crate::protocol::ARGUMENT;
+use crate::protocol::{ARGUMENT, SPAWNER_ARGUMENT};
 use crate::secrets::looks_secret;
 
 static ENTERED: AtomicBool = AtomicBool::new(false);
+static ENTERED_ALONE: AtomicBool = AtomicBool::new(false);
 
 /// Enough descriptors for tens of thousands of workers, yet not so many that programs which close them all crawl.
 const DESCRIPTORS: u64 = 65_536;
@@ -33,7 +34,12 @@ pub fn enter() {
         let _ = serve_process();
         std::process::exit(1);
     }
+    if std::env::args_os().skip(1).eq([SPAWNER_ARGUMENT]) {
+        let _ = os::fork_on_request().and_then(|()| serve_process());
+        std::process::exit(1);
+    }
     ENTERED.store(true, Ordering::Relaxed);
+    ENTERED_ALONE.store(os::has_one_thread(), Ordering::Relaxed);
     let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
     let wanted = maximum.unwrap_or(DESCRIPTORS).min(DESCRIPTORS);
     if current.is_some_and(|current| current < wanted) {
@@ -44,6 +50,11 @@ pub fn enter() {
 /// Whether this program has called [`enter`], and so can be its own executor.
 pub fn has_entered() -> bool {
     ENTERED.load(Ordering::Relaxed)
+}
+
+/// Whether copies of this program reach [`enter`] with one thread, and so can fork. Under `#[tokio::main]` they do not.
+pub fn can_fork() -> bool {
+    ENTERED_ALONE.load(Ordering::Relaxed)
 }
 
 /// Serves on standard input and output, and returns only if it cannot start or is told to stop by a signal. The main

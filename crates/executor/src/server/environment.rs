@@ -43,7 +43,8 @@ impl Environment {
         let usable = |temp: &PathBuf| temp.is_dir() && !(settings.read_only && temp.starts_with(&workspace));
         let system_temp = folder("TMPDIR").filter(usable).unwrap_or_else(|| resolve(Path::new("/tmp")).real);
         let temp = system_temp.join(format!("nac-{}", geteuid().as_raw()));
-        let random = RandomState::new().hash_one(());
+        // Forked executors may share the seed.
+        let random = RandomState::new().hash_one(std::process::id());
         let mut environment = Self {
             scratch: temp.join(format!("{random:016x}")),
             home: folder("HOME"),

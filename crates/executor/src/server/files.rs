@@ -24,7 +24,7 @@ use crate::values::{Actor, Replacement};
 const LARGEST_IMAGE: u64 = 3_750_000;
 
 pub struct Files {
-    protect: Vec<String>,
+    protect: Vec<Vec<String>>,
     protected: OnceLock<Patterns>,
     frozen: Vec<PathBuf>,
     /// A digest of each file as each actor last read or wrote it.
@@ -34,7 +34,7 @@ pub struct Files {
 }
 
 impl Files {
-    pub fn new(protect: Vec<String>, frozen: Vec<PathBuf>) -> Self {
+    pub fn new(protect: Vec<Vec<String>>, frozen: Vec<PathBuf>) -> Self {
         Self { protect, protected: OnceLock::new(), frozen, seen: Mutex::default(), closed: Mutex::default() }
     }
 

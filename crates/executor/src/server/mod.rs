@@ -21,5 +21,5 @@ mod spawn;
 mod stream;
 mod wait;
 
-pub use entry::{enter, has_entered, serve_in_process};
+pub use entry::{can_fork, enter, has_entered, serve_in_process};
 pub use known::git_folders;

@@ -7,7 +7,7 @@ use super::patterns::Protection;
 use crate::paths::{Resolved, resolve};
 
 /// Patterns for all that `stated` protects through any of `links`, and for the links on the way there.
-pub(super) fn linked(root: &Path, stated: &[String], mut links: Vec<PathBuf>) -> Vec<String> {
+pub(super) fn linked(root: &Path, stated: &[Vec<String>], mut links: Vec<PathBuf>) -> Vec<String> {
     let mut found = BTreeSet::new();
     loop {
         let protection = Protection { stated: stated.into(), linked: found.iter().cloned().collect() };

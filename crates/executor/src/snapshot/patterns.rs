@@ -6,15 +6,11 @@ use std::path::Path;
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use serde::{Deserialize, Serialize};
 
-/// Divides the patterns into lists that cannot negate each other. It is the same as nac's `Job::APART`.
-const APART: &str = "# and apart from those";
-
 /// All that is protected, as patterns.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Protection {
-    /// The job's own.
-    #[serde(rename = "protect")]
-    pub stated: Vec<String>,
+    /// The job's own lists, which cannot negate each other.
+    pub stated: Vec<Vec<String>>,
     /// What their symbolic links lead to.
     #[serde(default)]
     pub linked: Vec<String>,
@@ -22,7 +18,7 @@ pub struct Protection {
 
 impl Protection {
     pub fn patterns(&self) -> Patterns {
-        Patterns::new(&[&self.stated[..], &[APART.into()], &self.linked].concat())
+        Patterns::new(&[&self.stated, std::slice::from_ref(&self.linked)].concat())
     }
 }
 
@@ -33,8 +29,8 @@ pub struct Patterns {
 }
 
 impl Patterns {
-    pub fn new(lines: &[String]) -> Self {
-        let matcher = |list: &[String]| {
+    pub fn new(lists: &[Vec<String>]) -> Self {
+        let matcher = |list: &Vec<String>| {
             let mut builder = GitignoreBuilder::new(".");
             for line in list {
                 // The job's loader has refused any that are not valid.
@@ -42,7 +38,7 @@ impl Patterns {
             }
             builder.build().unwrap_or_else(|_| Gitignore::empty())
         };
-        Self { lines: lines.into(), matchers: lines.split(|line| line == APART).map(matcher).collect() }
+        Self { lines: lists.concat(), matchers: lists.iter().map(matcher).collect() }
     }
 
     /// The pattern that protects the file `path`.
@@ -70,7 +66,7 @@ impl Patterns {
     /// Whether anything beneath `folder` may be protected.
     pub(super) fn reach(&self, folder: &Path) -> bool {
         let folder = [folder.as_os_str().as_bytes(), b"/"].concat();
-        self.lines.iter().filter(|line| *line != APART).map(|line| line.trim_end().trim_end_matches('/')).any(|line| {
+        self.lines.iter().map(|line| line.trim_end().trim_end_matches('/')).any(|line| {
             let start = line.trim_start_matches('/').split(['*', '?', '[', '{', '\\']).next().unwrap_or_default();
             !line.contains('/') || folder.starts_with(start.as_bytes()) || start.as_bytes().starts_with(&folder)
         })

@@ -4,3 +4,4 @@ pub mod confine;
 pub mod files;
 pub mod paths;
 pub mod processes;
+pub mod spawner;

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use async_trait::async_trait;
 
 use super::{Error, Runtime};
-use crate::engine::Cast;
-use crate::job::{Job, ModelChoice, Models};
+use crate::engine::RoleModels;
+use crate::job::{Job, ModelChoice, Models, Roles};
 use crate::model::{Model, ModelError, ModelInfo, Request, Response};
 use crate::problem::Problem;
 use crate::providers::Recorder;
@@ -18,12 +18,13 @@ impl Runtime {
         let given = &self.0.given;
         let named = |name: &String| ModelChoice { name: name.clone(), effort: None };
         if let Some(name) = &given.model {
-            let Models { orchestrator, worker, light, auditor } = &mut job.model;
-            orchestrator.get_or_insert(named(name));
-            // An effort is chosen for one model, and another may not know it.
-            let others =
-                [orchestrator, worker, light, auditor].into_iter().flatten().filter(|choice| choice.name != *name);
-            others.for_each(|choice| *choice = named(name));
+            job.model.orchestrator.get_or_insert(named(name));
+            for (_, choice) in job.model.iter_mut() {
+                // An effort is chosen for one model, and another may not know it.
+                if choice.as_ref().is_some_and(|choice| choice.name != *name) {
+                    *choice = Some(named(name));
+                }
+            }
         }
         let fallback = given.models.first().map(|model| &model.info().name).or(self.0.config.model.as_ref());
         job.model.orchestrator = job.model.orchestrator.take().or(job.model.worker.clone()).or(fallback.map(named));
@@ -43,17 +44,10 @@ impl Runtime {
     }
 
     /// The models of a job that has been through [`Runtime::choose_models`].
-    pub(super) fn cast(&self, models: &Models, recorder: Option<&Recorder>) -> Result<Cast, Error> {
+    pub(super) fn models(&self, models: &Models, recorder: Option<&Recorder>) -> Result<RoleModels, Error> {
         let providers = self.providers().for_job(models);
         let mut made = Vec::<(&ModelChoice, Arc<dyn Model>)>::new();
-        let worker = models.worker.as_ref().or(models.orchestrator.as_ref());
-        let choices = [
-            models.orchestrator.as_ref(),
-            worker,
-            models.light.as_ref().or(worker),
-            models.auditor.as_ref().or(worker),
-        ];
-        let [orchestrator, worker, light, auditor] = choices.map(|choice| -> Result<_, Error> {
+        models.with_fallbacks().try_map(|choice| {
             let choice = choice.ok_or(crate::providers::Error::NoModel)?;
             if let Some((_, model)) = made.iter().find(|(known, _)| *known == choice) {
                 return Ok(model.clone());
@@ -63,22 +57,21 @@ impl Runtime {
             let model = recorder.map_or(model.clone(), |recorder| recorder.wrap(model));
             made.push((choice, model.clone()));
             Ok(model)
-        });
-        Ok(Cast { orchestrator: orchestrator?, worker: worker?, light: light?, auditor: auditor? })
+        })
     }
 }
 
 /// Refuses a `cost` limit that could not hold.
-pub(super) fn can_be_priced(job: &Job, cast: &Cast) -> Result<(), Problem> {
-    let Some(model) = cast.unpriced().filter(|_| job.limits.cost.is_some()) else { return Ok(()) };
+pub(super) fn can_be_priced(job: &Job, models: &RoleModels) -> Result<(), Problem> {
+    let Some(model) = models.unpriced().filter(|_| job.limits.cost.is_some()) else { return Ok(()) };
     let problem = job.locate("cost", format!("a `cost` limit cannot hold, since {model} has no known price"));
     Err(problem.help("limit `tokens` instead, or give the model's `prices` in your config.yaml"))
 }
 
-/// A cast for work that may well need no model: any call fails, and says `why` there is none.
-pub(super) fn absent(why: &Error) -> Cast {
+/// Models for work that may well need no model: any call fails, and says `why` there is none.
+pub(super) fn absent(why: &Error) -> RoleModels {
     let model: Arc<dyn Model> = Arc::new(Absent { info: ModelInfo::named("none"), why: why.to_string() });
-    Cast { orchestrator: model.clone(), worker: model.clone(), light: model.clone(), auditor: model }
+    Roles::same(model)
 }
 
 struct Absent {

@@ -7,7 +7,7 @@ use std::time::SystemTime;
 
 use super::Result;
 use super::history::{Author, Checkpoint, Edit, History};
-use super::store::{Blobs, Import, Store};
+use super::store::{Blobs, CheckpointStore, Import};
 use crate::executor::Executor;
 use crate::executor::snapshot::{Kind, Name, Protection, Scan, Seen, Version};
 
@@ -26,12 +26,12 @@ pub(super) struct Overwritten {
 }
 
 /// A workspace's history, kept in step with the store and with the executor's view of the files.
-pub(super) struct Recorder {
-    pub store: Store,
+pub(super) struct Checkpointer {
+    pub store: CheckpointStore,
     pub executor: Executor,
     pub history: History,
     /// The patterns to protect from the next checkpoint on.
-    pub protect: Vec<String>,
+    pub protect: Vec<Vec<String>>,
     /// What the protected links led to at the last scan.
     pub linked: Vec<String>,
     /// When the run's first scan began, by the workspace's clock.
@@ -49,8 +49,8 @@ pub(super) struct Recorder {
     primed: bool,
 }
 
-impl Recorder {
-    pub fn new(store: Store, executor: Executor) -> Self {
+impl Checkpointer {
+    pub fn new(store: CheckpointStore, executor: Executor) -> Self {
         let (history, protect, linked, since, named, left_out, ignored) = Default::default();
         Self {
             store,

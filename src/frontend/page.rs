@@ -19,7 +19,7 @@ pub struct Paging {
 
 impl Paging {
     /// A page of `items` under `key`, with how many there are and where the next page starts.
-    pub fn of<T>(self, key: &str, items: &[T], show: impl Fn(&T) -> Value) -> Value {
+    pub fn of<T>(self, key: &str, items: &[T], show: impl FnMut(&T) -> Value) -> Value {
         let skip = self.offset.unwrap_or_default();
         let distance = (skip.unsigned_abs() as usize).min(items.len());
         let start = if skip < 0 { items.len() - distance } else { distance };

@@ -20,11 +20,13 @@ use crate::thread::FileChange;
 const PAUSE: Duration = Duration::from_millis(25);
 
 /// Observes the executor of one worker, and tells which files it changed.
-pub(crate) struct Witness {
+pub(crate) struct ChangeTracker {
     workspace: Workspace,
     thread: String,
     /// How many checkpoints there were at its first effect.
     start: OnceLock<usize>,
+    /// Set if its worker began in an earlier run, in this batch.
+    resumed_in: Option<u32>,
     /// Whether its commands have left processes running, which count as one more command.
     background: AtomicBool,
 }
@@ -35,23 +37,29 @@ impl Workspace {
         Ok(self.settle(|_| true).await?.history.checkpoints.len())
     }
 
-    /// A witness for a worker of `thread`. Thread `""` is the run itself: its criteria, hooks and processes.
-    pub fn witness(&self, thread: &str) -> Arc<Witness> {
-        Arc::new(Witness {
-            workspace: self.clone(),
-            thread: thread.into(),
-            start: OnceLock::new(),
-            background: false.into(),
-        })
+    /// A tracker for a worker of `thread`. Thread `""` is the run itself: its criteria, hooks and processes.
+    pub fn change_tracker(&self, thread: &str) -> Arc<ChangeTracker> {
+        Arc::new(ChangeTracker::new(self, thread))
+    }
+
+    /// A tracker for a worker that goes on in the present batch, and whose earlier changes count too.
+    pub fn resumed_change_tracker(&self, thread: &str) -> Arc<ChangeTracker> {
+        let resumed_in = Some(self.activity().batch);
+        Arc::new(ChangeTracker { start: 0.into(), resumed_in, ..ChangeTracker::new(self, thread) })
     }
 }
 
-impl Witness {
+impl ChangeTracker {
+    fn new(workspace: &Workspace, thread: &str) -> Self {
+        let workspace = workspace.clone();
+        Self { workspace, thread: thread.into(), start: OnceLock::new(), resumed_in: None, background: false.into() }
+    }
+
     /// The files that its effects may have changed so far.
     pub async fn files(&self) -> Result<Vec<FileChange>> {
         let Some(&start) = self.start.get() else { return Ok(vec![]) };
-        let recorder = self.workspace.settle(|activity| activity.involves(&self.thread)).await?;
-        Ok(recorder.history.evidence(start, None, &self.thread))
+        let checkpointer = self.workspace.settle(|activity| activity.involves(&self.thread)).await?;
+        Ok(checkpointer.history.evidence(start, self.resumed_in, &self.thread))
     }
 
     /// Lets `effect` begin at once if others have just run.
@@ -72,20 +80,20 @@ impl Witness {
     /// Lets `effect` begin once all that came before it is recorded, and so is any file that it is about to replace.
     async fn lead(&self, effect: &Effect) -> Result<()> {
         let shared = &self.workspace.0;
-        let mut recorder = shared.recorder.lock().await;
-        self.workspace.load(&mut recorder, &[]).await?;
+        let mut checkpointer = shared.checkpointer.lock().await;
+        self.workspace.load(&mut checkpointer, &[]).await?;
         let mut unseen = None;
         if let Effect::Write(path) = effect {
             let name = Name::new(path.as_bytes());
-            unseen = recorder.follow(&name).await.then_some(name);
+            unseen = checkpointer.follow(&name).await.then_some(name);
         }
         if unseen.is_none() && self.join(effect) {
             return Ok(());
         }
         let found = |seen: &Seen| (seen.veiled && Some(&seen.name) == unseen.as_ref()).then_some(Author::User);
-        self.workspace.checkpoint_with(&mut recorder, found).await?;
+        self.workspace.checkpoint_with(&mut checkpointer, found).await?;
         let mut activity = self.workspace.activity();
-        shared.marker.set(activity.batch, recorder.since).map_err(|error| recorder.store.failed(error))?;
+        shared.marker.set(activity.batch, checkpointer.since).map_err(|error| checkpointer.store.failed(error))?;
         activity.began_in = activity.batch;
         self.begin(&mut activity, effect);
         let watch = || tokio::spawn(watch(Arc::downgrade(shared), shared.ended.clone()));
@@ -95,7 +103,7 @@ impl Witness {
 }
 
 #[async_trait]
-impl Observer for Witness {
+impl Observer for ChangeTracker {
     async fn before(&self, effect: &Effect) -> std::result::Result<(), String> {
         if matches!(effect, Effect::Command(_)) && self.join(effect) {
             return Ok(());

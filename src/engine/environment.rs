@@ -1,0 +1,88 @@
+//! Where one agent works: its executor and the session's services, with a monitor on both.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use serde_json::Value;
+
+use super::Engine;
+use super::conversation::Conversation;
+use super::monitor::{Monitor, Subject};
+use crate::executor::Launcher;
+use crate::message::Message;
+use crate::model::{Speaker, Stop};
+use crate::plugin::{self, Host, Services};
+use crate::session::Event;
+
+/// Dropping it ends the executor, and the run waits for that.
+pub(super) struct Environment {
+    pub monitor: Arc<Monitor>,
+    pub host: Host,
+}
+
+impl Environment {
+    pub fn new(engine: &Arc<Engine>, subject: Subject, launcher: &Launcher) -> Self {
+        let thread = subject.thread.clone();
+        let monitor = Arc::new(Monitor::new(engine, subject));
+        let executor = launcher.executor(thread.as_deref().unwrap_or("checks"), Some(monitor.clone()));
+        let services = Arc::new(SessionServices(monitor.clone()));
+        Self { host: Host::new(thread, executor, services), monitor }
+    }
+
+    /// For work outside any worker.
+    pub fn of_run(engine: &Arc<Engine>, launcher: &Launcher) -> Self {
+        Self::new(engine, Subject::default(), launcher)
+    }
+
+    pub fn engine(&self) -> &Arc<Engine> {
+        &self.monitor.engine
+    }
+}
+
+impl Drop for Environment {
+    fn drop(&mut self) {
+        let executor = self.host.executor().clone();
+        if let Ok(tokio) = tokio::runtime::Handle::try_current() {
+            self.engine().tasks.spawn_on(async move { executor.close().await }, &tokio);
+        }
+    }
+}
+
+struct SessionServices(Arc<Monitor>);
+
+#[async_trait]
+impl Services for SessionServices {
+    async fn ask(&self, prompt: &str, light: bool) -> Result<String, plugin::Error> {
+        let monitor = &self.0;
+        let setup = monitor.engine.setup();
+        let speaker = Speaker::Ask(monitor.subject.thread.clone().unwrap_or_default());
+        let system = "Answer as asked, with no preamble.";
+        let mut conversation = Conversation::new(monitor, setup.worker_model(light), speaker, system, vec![]);
+        conversation.push(Message::user(prompt));
+        let response = conversation.call().await?;
+        match response.stop {
+            Stop::Done => Ok(response.reply.text),
+            Stop::Length => Err("the answer ran into the output limit; ask for less".into()),
+            Stop::Refused => Err("the provider withheld the answer".into()),
+        }
+    }
+
+    fn state(&self, key: &str) -> Result<Value, plugin::Error> {
+        Ok(self.0.engine.owner.shared(key)?)
+    }
+
+    async fn swap_state(&self, key: &str, expected: Option<&Value>, value: Value) -> Result<bool, plugin::Error> {
+        let owner = &self.0.engine.owner;
+        let mut swapped = false;
+        owner.record_with(|_| {
+            swapped = expected.is_none_or(|expected| owner.shared(key).is_ok_and(|now| now == *expected));
+            swapped.then(|| Event::StateSet { key: key.into(), value })
+        });
+        owner.sync().await?;
+        Ok(swapped)
+    }
+
+    fn log(&self, line: &str) {
+        self.0.log(line);
+    }
+}

@@ -1,0 +1,63 @@
+//! The views of the sessions that are being looked at, so that each journal is folded once and then only followed.
+
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use nac::session::{Error, Reader, Session, View};
+use parking_lot::Mutex;
+
+/// How many of the views last asked for are kept when nobody holds them.
+const KEPT: usize = 8;
+
+/// By session, the one last asked for first.
+#[derive(Default)]
+pub struct Views(Mutex<IndexMap<String, Arc<CachedView>>>);
+
+/// One session's view, and how far into the journal it reaches.
+pub struct CachedView {
+    session: Session,
+    folded: Mutex<(View, Reader)>,
+}
+
+impl Views {
+    /// What `look` makes of `session` as it is now.
+    pub fn look<T>(&self, session: &Session, look: impl FnOnce(&View) -> T) -> Result<T, Error> {
+        self.of(session)?.look(look)
+    }
+
+    /// The view of `session`, which stays in the cache for as long as it is held.
+    pub fn of(&self, session: &Session) -> Result<Arc<CachedView>, Error> {
+        let mut views = self.0.lock();
+        let view = match views.shift_remove(session.id()) {
+            Some(view) => view,
+            None => {
+                let folded = Mutex::new((View::default(), session.reader()?));
+                Arc::new(CachedView { session: session.clone(), folded })
+            }
+        };
+        views.shift_insert(0, session.id().into(), view.clone());
+        let mut rank = 0;
+        views.retain(|_, view| {
+            rank += 1;
+            rank <= KEPT || Arc::strong_count(view) > 1
+        });
+        Ok(view)
+    }
+}
+
+impl CachedView {
+    /// Catches up with the journal, and gives `look` the view.
+    pub fn look<T>(&self, look: impl FnOnce(&View) -> T) -> Result<T, Error> {
+        if !self.session.folder().exists() {
+            return Err(Error::NotFound(self.session.id().into()));
+        }
+        let (view, reader) = &mut *self.folded.lock();
+        if let Err(error) = self.session.catch_up(view, reader) {
+            // The user may mend the journal, so the next look begins afresh.
+            *view = View::default();
+            *reader = self.session.reader()?;
+            return Err(error);
+        }
+        Ok(look(view))
+    }
+}
