@@ -70,7 +70,8 @@ fn main() -> std::io::Result<()> {
     let mut journal = File::create(folder.join("journal.jsonl"))?;
     lock.lock()?;
     let lines: Vec<_> = events().into_iter().map(line).collect();
-    journal.write_all(lines.concat().as_bytes()).and_then(|()| journal.sync_all())?;
+    journal.write_all(lines.concat().as_bytes())?;
+    journal.sync_all()?;
 
     let mut command = Command::new(env!("CARGO_BIN_EXE_nac"));
     command.args(["serve", "--port", "0"]).env("NAC_HOME", home.path()).stdout(Stdio::piped()).stderr(Stdio::null());
@@ -99,5 +100,7 @@ fn main() -> std::io::Result<()> {
         assert_eq!(stream.event()["chat"][0]["text"], "Go on.");
         began.elapsed()
     });
-    server.kill().and_then(|()| server.wait()).map(drop)
+    server.kill()?;
+    server.wait()?;
+    Ok(())
 }

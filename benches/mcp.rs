@@ -8,12 +8,12 @@ mod support;
 
 use client::Client;
 use serde_json::json;
-use support::{Crowd, measure};
+use support::{Fixture, measure};
 
 fn main() -> anyhow::Result<()> {
-    let crowd = Crowd::new()?;
-    let start = || Client::start(crowd.command(&["mcp"]));
-    let id = &crowd.large;
+    let fixture = Fixture::new()?;
+    let start = || Client::start(fixture.command(&["mcp"]));
+    let id = &fixture.large_session;
     measure("start and initialize", 21, || Ok(start()))?;
     let first_look = || Ok(start().call("get_session_status", json!({"session_id": id})));
     measure("the same and a first status, 100,000 events", 5, first_look)?;

@@ -5,7 +5,7 @@
 
 use std::error::Error;
 use std::path::Path;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use nac::executor::{Command, Container, ContainerEngine, Launcher, Policy, Program, Slurm, Ssh, Target};
 
@@ -30,13 +30,12 @@ async fn compare() -> Result<(), Box<dyn Error>> {
     for (name, target) in targets(workspace) {
         let launcher = Launcher::new(Program::Itself, target, policy.clone());
         // The first start copies the binary, which the median leaves out.
-        let start = median(5, async || launcher.executor("bench", None).read("file").await).await?;
+        let start = median_millis(5, async || launcher.executor("bench", None).read("file").await).await?;
         let executor = launcher.executor("bench", None);
-        let read = median(CALLS, async || executor.read("file").await).await?;
-        let write = median(CALLS, async || executor.write("copy", text.as_bytes()).await).await?;
-        let command = median(CALLS, async || executor.exec(Command::argv(["true"])).await).await?;
+        let read = median_millis(CALLS, async || executor.read("file").await).await?;
+        let write = median_millis(CALLS, async || executor.write("copy", text.as_bytes()).await).await?;
+        let command = median_millis(CALLS, async || executor.exec(Command::argv(["true"])).await).await?;
         executor.close().await;
-        let [start, read, write, command] = [start, read, write, command].map(|time| time.as_secs_f64() * 1e3);
         println!("{name:10}{start:10.1}{read:10.2}{write:10.2}{command:10.2}");
     }
     Ok(())
@@ -55,7 +54,7 @@ fn targets(workspace: &Path) -> Vec<(&'static str, Target)> {
     targets
 }
 
-async fn median<T, E>(count: usize, call: impl AsyncFn() -> Result<T, E>) -> Result<Duration, E> {
+async fn median_millis<T, E>(count: usize, call: impl AsyncFn() -> Result<T, E>) -> Result<f64, E> {
     let mut times = Vec::new();
     for _ in 0..count {
         let began = Instant::now();
@@ -63,5 +62,5 @@ async fn median<T, E>(count: usize, call: impl AsyncFn() -> Result<T, E>) -> Res
         times.push(began.elapsed());
     }
     times.sort();
-    Ok(times[count / 2])
+    Ok(times[count / 2].as_secs_f64() * 1e3)
 }

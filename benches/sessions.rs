@@ -4,19 +4,15 @@
 
 mod support;
 
-use support::{Crowd, measure};
+use support::{Fixture, measure};
 
 fn main() -> anyhow::Result<()> {
-    let crowd = Crowd::new()?;
-    for (what, count, words) in [
-        ("floor: nac --version", 21, &["--version"][..]),
-        ("ls", 21, &["ls"]),
-        ("status, of the latest", 21, &["status"]),
-        ("status, by id", 21, &["status", "-s", &crowd.large]),
-        ("episodes of one thread, 100,000 events", 5, &["episodes", "t1"]),
-        ("resume, 100,000 events", 5, &["resume"]),
-    ] {
-        measure(what, count, || crowd.run(words))?;
-    }
+    let fixture = Fixture::new()?;
+    measure("floor: nac --version", 21, || fixture.run(&["--version"]))?;
+    measure("ls", 21, || fixture.run(&["ls"]))?;
+    measure("status, of the latest", 21, || fixture.run(&["status"]))?;
+    measure("status, by id", 21, || fixture.run(&["status", "-s", &fixture.large_session]))?;
+    measure("episodes of one thread, 100,000 events", 5, || fixture.run(&["episodes", "t1"]))?;
+    measure("resume, 100,000 events", 5, || fixture.run(&["resume"]))?;
     Ok(())
 }

@@ -50,7 +50,8 @@ struct WellFormed;
 impl Check for WellFormed {
     async fn check(&self, _answer: &str, host: &Host) -> Result<Finding, Error> {
         let version = String::from_utf8(host.executor().read("VERSION").await?)?;
-        let pass = version.split('.').map(|part| part.parse::<u32>().is_ok()).eq([true; 3]);
+        let parts: Vec<&str> = version.split('.').collect();
+        let pass = parts.len() == 3 && parts.iter().all(|part| part.parse::<u32>().is_ok());
         Ok(Finding { pass, message: format!("VERSION holds {version}") })
     }
 }

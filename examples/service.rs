@@ -48,56 +48,58 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
 }
 
 #[derive(Deserialize)]
-struct Order {
+struct StartRequest {
     job: String,
     #[serde(default)]
     params: BTreeMap<String, String>,
 }
 
-async fn start(State(runtime): State<Runtime>, Json(order): Json<Order>) -> Result<String, Refusal> {
-    let params: Vec<_> = order.params.iter().map(|(name, value)| (name.as_str(), value.as_str())).collect();
-    let job = Job { worktree: true, ..runtime.load(&order.job, &params)? };
-    Ok(keep(runtime.start(job).await?))
+async fn start(State(runtime): State<Runtime>, Json(request): Json<StartRequest>) -> Result<String, ApiError> {
+    let params: Vec<_> = request.params.iter().map(|(name, value)| (name.as_str(), value.as_str())).collect();
+    let job = Job { worktree: true, ..runtime.load(&request.job, &params)? };
+    Ok(keep_running(runtime.start(job).await?))
 }
 
 /// Holds on to `run` until it ends, since dropping it would interrupt it. All else can be done through its session.
-fn keep(run: Run) -> String {
+fn keep_running(run: Run) -> String {
     let id = run.session().id().to_owned();
     tokio::spawn(async move { run.outcome().await });
     id
 }
 
-async fn status(State(runtime): State<Runtime>, Path(id): Path<String>) -> Result<Json<Summary>, Refusal> {
+async fn status(State(runtime): State<Runtime>, Path(id): Path<String>) -> Result<Json<Summary>, ApiError> {
     Ok(Json(runtime.sessions().find(&id)?.summary()?))
 }
 
-async fn events(State(runtime): State<Runtime>, Path(id): Path<String>) -> Result<Body, Refusal> {
+async fn events(State(runtime): State<Runtime>, Path(id): Path<String>) -> Result<Body, ApiError> {
     let session = runtime.sessions().find(&id)?;
-    Ok(Body::from_stream(session.follow(session.reader()?).map_ok(|record| format!("{}\n", json!(record)))))
+    let records = session.follow(session.reader()?);
+    let lines = records.map_ok(|record| format!("{}\n", json!(record)));
+    Ok(Body::from_stream(lines))
 }
 
-async fn message(State(runtime): State<Runtime>, Path(id): Path<String>, text: String) -> Result<(), Refusal> {
+async fn message(State(runtime): State<Runtime>, Path(id): Path<String>, text: String) -> Result<(), ApiError> {
     let session = runtime.sessions().find(&id)?;
     if session.is_live() {
         return Ok(session.steer(&text, None)?);
     }
-    keep(runtime.resume(&session, Resume { message: Some(text), ..Resume::default() }).await?);
+    keep_running(runtime.resume(&session, Resume { message: Some(text), ..Resume::default() }).await?);
     Ok(())
 }
 
-async fn cancel(State(runtime): State<Runtime>, Path(id): Path<String>) -> Result<Json<bool>, Refusal> {
+async fn cancel(State(runtime): State<Runtime>, Path(id): Path<String>) -> Result<Json<bool>, ApiError> {
     Ok(Json(runtime.cancel(&runtime.sessions().find(&id)?).await?))
 }
 
-struct Refusal(nac::Error);
+struct ApiError(nac::Error);
 
-impl<E: Into<nac::Error>> From<E> for Refusal {
+impl<E: Into<nac::Error>> From<E> for ApiError {
     fn from(error: E) -> Self {
         Self(error.into())
     }
 }
 
-impl IntoResponse for Refusal {
+impl IntoResponse for ApiError {
     fn into_response(self) -> Response {
         let status = if self.0.exit_code() == 2 { StatusCode::BAD_REQUEST } else { StatusCode::INTERNAL_SERVER_ERROR };
         (status, self.0.to_string()).into_response()

@@ -1,4 +1,4 @@
-//! The `nac` binary: faces on the library, which see only its public API.
+//! The `nac` binary: frontends on the library, which see only its public API.
 
 mod cli;
 mod frontend;

@@ -116,6 +116,7 @@ impl std::fmt::Display for Evidence {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         const FILES: usize = 40;
         const COMMANDS: usize = 8;
+        const SUMMED_UP_FROM: usize = 4;
         if self.files.is_empty() {
             writeln!(out, "Files changed: none")?;
         } else {
@@ -123,23 +124,30 @@ impl std::fmt::Display for Evidence {
             writeln!(out, "Files changed: {}", text::list(&files, FILES))?;
         }
         // A tool may run dozens of commands, some of them meant to fail, which must not crowd out the worker's own.
-        let groups: Vec<_> =
-            self.commands.chunk_by(|a, b| a.tool.is_some() && a.tool_said.is_none() && a.tool == b.tool).collect();
+        let groups: Vec<_> = self.commands.chunk_by(is_same_tool_call).collect();
         let (earlier, latest) = groups.split_at(groups.len().saturating_sub(COMMANDS));
         if !earlier.is_empty() {
             writeln!(out, "Ran {} earlier commands", earlier.iter().map(|group| group.len()).sum::<usize>())?;
         }
         for group in latest {
-            match group {
-                [_, _, _, .., CommandRun { tool: Some(tool), tool_said, .. }] => {
-                    let said = tool_said.as_ref().map(|said| format!(", and said: {said}")).unwrap_or_default();
-                    writeln!(out, "The `{tool}` tool ran {} commands{said}", group.len())?;
+            if group.len() >= SUMMED_UP_FROM
+                && let Some(CommandRun { tool: Some(tool), tool_said, .. }) = group.last()
+            {
+                let said = tool_said.as_ref().map(|said| format!(", and said: {said}")).unwrap_or_default();
+                writeln!(out, "The `{tool}` tool ran {} commands{said}", group.len())?;
+            } else {
+                for run in *group {
+                    writeln!(out, "{run}")?;
                 }
-                runs => runs.iter().try_for_each(|run| writeln!(out, "{run}"))?,
             }
         }
         write!(out, "Took {}, {}", text::duration(self.time()), self.spent)
     }
+}
+
+/// Whether one call of a plugin's tool ran both. Only the last command of a call has `tool_said`.
+fn is_same_tool_call(earlier: &CommandRun, later: &CommandRun) -> bool {
+    earlier.tool.is_some() && earlier.tool_said.is_none() && earlier.tool == later.tool
 }
 
 impl std::fmt::Display for CommandRun {
@@ -231,7 +239,7 @@ pub struct Spent {
 impl Spent {
     /// The whole cost in dollars, unless a price is unknown.
     pub fn cost(&self) -> Option<f64> {
-        (!self.unpriced).then_some(self.dollars)
+        if self.unpriced { None } else { Some(self.dollars) }
     }
 }
 

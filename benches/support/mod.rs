@@ -10,19 +10,20 @@ use serde_json::{Value, json};
 const SESSIONS: usize = 1000;
 const EVENTS: usize = 100_000;
 
-pub struct Crowd {
+pub struct Fixture {
     root: tempfile::TempDir,
     /// The id of the large session.
-    pub large: String,
+    pub large_session: String,
 }
 
-impl Crowd {
+impl Fixture {
     /// The small sessions are copies of a real one. The large one has its batch, of ten workers that each run ten
     /// commands, over and over.
     pub fn new() -> Result<Self> {
-        let mut crowd = Self { root: tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR"))?, large: String::new() };
-        let root = crowd.root.path();
-        let sessions = crowd.root.path().join("home/sessions");
+        let mut fixture =
+            Self { root: tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR"))?, large_session: String::new() };
+        let root = fixture.root.path();
+        let sessions = fixture.root.path().join("home/sessions");
         let command = |step| json!({"calls": [{"shell": {"command": format!("seq {step} 40")}}]});
         let turns: Value = (0..10).map(command).chain([json!("It is done and verified. ".repeat(40))]).collect();
         let names = (0..10).map(|number| format!("t{number}"));
@@ -34,13 +35,11 @@ impl Crowd {
             json!({"orchestrator": [{"calls": batch}, "Done."], "threads": threads}).to_string(),
         )?;
         fs::write(root.join("work/idle.yaml"), "orchestrator: [Done.]")?;
-        crowd.run(&["run", "Do the work."])?;
+        fixture.run(&["run", "Do the work."])?;
 
         let id = fs::read_dir(&sessions)?.next().context("no session")??.file_name().display().to_string();
-        let [journal, summary] =
-            ["journal.jsonl", "summary.json"].map(|file| fs::read_to_string(sessions.join(&id).join(file)));
-        let journal = journal?;
-        let summary = summary?;
+        let journal = fs::read_to_string(sessions.join(&id).join("journal.jsonl"))?;
+        let summary = fs::read_to_string(sessions.join(&id).join("summary.json"))?;
         for copy in (1..SESSIONS).map(|number| format!("{number:08x}")) {
             fs::create_dir(sessions.join(&copy))?;
             fs::write(sessions.join(&copy).join("journal.jsonl"), journal.replace(&id, &copy))?;
@@ -48,18 +47,18 @@ impl Crowd {
         }
 
         let lines: Vec<_> = journal.split_inclusive('\n').collect();
-        let said = |from: &str| {
+        let first_message = |from: &str| {
             lines.iter().position(|line| line.contains(&format!(r#""from":"{from}""#))).context("no batch")
         };
-        let before = &lines[..said("assistant")?];
-        let batch = &lines[said("assistant")?..=said("tools")?];
-        let after = &lines[said("tools")? + 1..];
+        let before = &lines[..first_message("assistant")?];
+        let batch = &lines[first_message("assistant")?..=first_message("tools")?];
+        let after = &lines[first_message("tools")? + 1..];
         let batches = batch.concat().repeat(EVENTS.div_ceil(batch.len()));
         fs::write(sessions.join(&id).join("journal.jsonl"), before.concat() + &batches + &after.concat())?;
         fs::remove_file(sessions.join(&id).join("summary.json"))?;
-        crowd.run(&["resume", "-s", &id])?;
-        crowd.large = id;
-        Ok(crowd)
+        fixture.run(&["resume", "-s", &id])?;
+        fixture.large_session = id;
+        Ok(fixture)
     }
 
     /// `nac` in the workspace, with a model that answers at once.
@@ -80,11 +79,12 @@ impl Crowd {
 
 /// Prints the median time of `count` runs of `work`.
 pub fn measure<T>(what: &str, count: usize, mut work: impl FnMut() -> Result<T>) -> Result<()> {
-    let time = |_| {
+    let mut times = vec![];
+    for _ in 0..count {
         let began = Instant::now();
-        work().map(|_| began.elapsed())
-    };
-    let mut times = (0..count).map(time).collect::<Result<Vec<_>>>()?;
+        let _result = work()?;
+        times.push(began.elapsed());
+    }
     times.sort();
     println!("{what:48}{:10.1} ms", times[count / 2].as_secs_f64() * 1e3);
     Ok(())

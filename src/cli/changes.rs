@@ -3,11 +3,12 @@
 use std::io::{IsTerminal, Write};
 
 use anyhow::Result;
+use clap::builder::styling::Style;
 use nac::workspace::{FileDiff, Undo};
 
-use super::Which;
+use super::SessionArg;
 use super::print::{self, BAD, BOLD, BUSY, GOOD, PLAIN, WARN, paint};
-use crate::frontend::Places;
+use crate::frontend::Folders;
 
 #[derive(clap::Args)]
 pub struct DiffArgs {
@@ -15,7 +16,7 @@ pub struct DiffArgs {
     #[arg(long)]
     stat: bool,
     #[command(flatten)]
-    which: Which,
+    session_arg: SessionArg,
 }
 
 #[derive(clap::Args)]
@@ -30,24 +31,23 @@ pub struct UndoArgs {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    which: Which,
+    session_arg: SessionArg,
 }
 
-pub async fn diff(DiffArgs { stat, which }: DiffArgs, places: &Places) -> Result<u8> {
-    let diff = places.runtime()?.diff(&which.find(places)?).await?;
+pub async fn diff(DiffArgs { stat, session_arg }: DiffArgs, folders: &Folders) -> Result<u8> {
+    let diff = folders.runtime()?.diff(&session_arg.find(folders)?).await?;
     if diff.files.is_empty() {
         print::err("The job has changed nothing.");
     } else if stat {
         for FileDiff { path, added, removed, .. } in &diff.files {
-            let [added, removed] = [format!("+{added}"), format!("-{removed}")].map(|count| format!("{count:>6}"));
+            let added = format!("{:>6}", format!("+{added}"));
+            let removed = format!("{:>6}", format!("-{removed}"));
             print::out(format_args!("{} {}  {}", paint(GOOD, added), paint(BAD, removed), paint(PLAIN, path)));
         }
     } else if std::io::stdout().is_terminal() {
-        let style = |line: &str| {
-            let styles = [("diff ", BOLD), ("--- ", BOLD), ("+++ ", BOLD), ("@@", BUSY), ("+", GOOD), ("-", BAD)];
-            styles.into_iter().find(|(start, _)| line.starts_with(start)).map_or(PLAIN, |(_, style)| style)
-        };
-        diff.to_string().lines().for_each(|line| print::out(paint(style(line), line)));
+        for line in diff.to_string().lines() {
+            print::out(paint(diff_style(line), line));
+        }
     } else {
         // Byte for byte, so that `git apply` takes it.
         let _ = std::io::stdout().write_all(diff.to_string().as_bytes());
@@ -55,11 +55,29 @@ pub async fn diff(DiffArgs { stat, which }: DiffArgs, places: &Places) -> Result
     Ok(0)
 }
 
-pub async fn undo(UndoArgs { to, redo, json, which }: UndoArgs, places: &Places) -> Result<u8> {
-    let session = which.find(places)?;
-    let what = if redo { Undo::Redo } else { to.map_or(Undo::All, Undo::After) };
-    let undone = places.runtime()?.undo(&session, what).await?;
-    let code = u8::from(!undone.left.is_empty());
+fn diff_style(line: &str) -> Style {
+    if line.starts_with("diff ") || line.starts_with("--- ") || line.starts_with("+++ ") {
+        BOLD
+    } else if line.starts_with("@@") {
+        BUSY
+    } else if line.starts_with('+') {
+        GOOD
+    } else if line.starts_with('-') {
+        BAD
+    } else {
+        PLAIN
+    }
+}
+
+pub async fn undo(UndoArgs { to, redo, json, session_arg }: UndoArgs, folders: &Folders) -> Result<u8> {
+    let session = session_arg.find(folders)?;
+    let what = match to {
+        _ if redo => Undo::Redo,
+        Some(batch) => Undo::After(batch),
+        None => Undo::All,
+    };
+    let undone = folders.runtime()?.undo(&session, what).await?;
+    let code = if undone.left.is_empty() { 0 } else { 1 };
     if json {
         print::json(&undone);
         return Ok(code);

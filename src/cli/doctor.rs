@@ -1,11 +1,11 @@
 //! `nac doctor`.
 
 use anyhow::Result;
-use clap::builder::styling::Style;
 use nac::{Diagnosis, Health};
 
-use super::print::{self, BAD, GOOD, Look, PLAIN, WARN, indent, paint};
-use crate::frontend::{Options, Places};
+use super::appearance::Appearance;
+use super::print::{self, PLAIN, indent, paint};
+use crate::frontend::{Folders, Options};
 
 #[derive(clap::Args)]
 pub struct DoctorArgs {
@@ -20,8 +20,8 @@ pub struct DoctorArgs {
     json: bool,
 }
 
-pub async fn doctor(DoctorArgs { on, no_sandbox, json }: DoctorArgs, places: &Places) -> Result<u8> {
-    let runtime = Options { no_sandbox, ..Options::default() }.or_environment().runtime(places)?;
+pub async fn doctor(DoctorArgs { on, no_sandbox, json }: DoctorArgs, folders: &Folders) -> Result<u8> {
+    let runtime = Options { no_sandbox, ..Options::default() }.or_environment().runtime(folders)?;
     let found = runtime.diagnose(on.as_deref()).await?;
     if json {
         print::json(&found);
@@ -31,15 +31,6 @@ pub async fn doctor(DoctorArgs { on, no_sandbox, json }: DoctorArgs, places: &Pl
             print::out(format_args!("{} {topic:9} {}", health.sign(), paint(PLAIN, text.trim_start())));
         }
     }
-    Ok(found.iter().any(|it| it.health == Health::Broken).into())
-}
-
-impl Look for Health {
-    fn look(self) -> (&'static str, Style) {
-        match self {
-            Self::Good => ("✓", GOOD),
-            Self::Warning => ("!", WARN),
-            Self::Broken => ("✗", BAD),
-        }
-    }
+    let is_broken = found.iter().any(|diagnosis| diagnosis.health == Health::Broken);
+    Ok(if is_broken { 1 } else { 0 })
 }

@@ -10,7 +10,7 @@ use nac::{bundled, text};
 use serde_json::{Value, json};
 
 use super::print::{self, PLAIN, paint};
-use crate::frontend::Places;
+use crate::frontend::Folders;
 
 const JOB: &str = "job.yaml";
 const SCHEMA: &str = ".nac/job.schema.json";
@@ -41,11 +41,11 @@ pub struct InitArgs {
     template: Option<String>,
 }
 
-pub fn init(InitArgs { template }: InitArgs, places: &Places) -> Result<u8> {
-    let root = &places.workspace;
+pub fn init(InitArgs { template }: InitArgs, folders: &Folders) -> Result<u8> {
+    let root = &folders.workspace;
     let test = TEST_COMMANDS.iter().find(|(file, _)| root.join(file).exists()).map(|(_, command)| *command);
     let starter = match template {
-        Some(name) => extending(&find(&name, places)?, test),
+        Some(name) => extending(&find(&name, folders)?, test),
         None => from_scratch(test, ["tests", "test"].into_iter().find(|folder| root.join(folder).is_dir())),
     };
     write(root, SCHEMA, &serde_json::to_string_pretty(&nac::job::schema())?)?;
@@ -67,27 +67,32 @@ pub fn init(InitArgs { template }: InitArgs, places: &Places) -> Result<u8> {
     Ok(0)
 }
 
-fn find(name: &str, places: &Places) -> Result<Template> {
-    let loader = places.runtime()?.loader();
-    for (source, _) in loader.sources()?.iter().filter(|(_, pin)| pin.templates.iter().any(|held| held == name)) {
-        loader.review_source(source)?;
+fn find(name: &str, folders: &Folders) -> Result<Template> {
+    let loader = folders.runtime()?.loader();
+    for (source, pin) in loader.sources()? {
+        if pin.templates.iter().any(|template| template == name) {
+            loader.review_source(&source)?;
+        }
     }
     let all = loader.templates();
-    let unknown = || {
+    let Some(template) = all.iter().find(|template| template.name == name) else {
         let names = all.iter().map(|template| template.name.as_str());
-        Problem::new(format!("there is no template `{name}`")).help(text::suggest(name, names))
+        return Err(Problem::new(format!("there is no template `{name}`")).help(text::suggest(name, names)).into());
     };
-    let template = all.iter().find(|template| template.name == name).ok_or_else(unknown)?;
-    template.problem.clone().map_or(Ok(template.clone()), |problem| Err(anyhow::anyhow!(problem)))
+    if let Some(problem) = &template.problem {
+        bail!("{problem}");
+    }
+    Ok(template.clone())
 }
 
 fn from_scratch(test: Option<&str>, tests: Option<&str>) -> String {
-    let (objective, criterion) = match test {
-        Some(test) => ("Make the tests pass.", format!("- name: tests pass\n    run: {test}")),
-        None => (
-            "Write a README that tells a newcomer how to build and test this project.",
-            "# - run: ./run-tests.sh".into(),
-        ),
+    let objective = match test {
+        Some(_) => "Make the tests pass.",
+        None => "Write a README that tells a newcomer how to build and test this project.",
+    };
+    let criterion = match test {
+        Some(test) => format!("- name: tests pass\n    run: {test}"),
+        None => "# - run: ./run-tests.sh".into(),
     };
     let protect = tests.map_or("# protect: [tests/]".into(), |folder| format!("protect: [/{folder}/]"));
     format!(
@@ -118,17 +123,24 @@ fn extending(template: &Template, test: Option<&str>) -> String {
     let comment = |margin: &str, about: &str| format!("{margin}# {}\n", text::inert(&text::preview(about, 300)));
     let mut job = format!("\n{}", comment("", template.description.as_deref().unwrap_or(&template.name)));
     job += &format!("extends: {}\n", Value::from(template.name.as_str()));
-    job += if template.params.is_empty() { "" } else { "\nwith:\n" };
-    for Param { name, description, kind, default, choices } in &template.params {
+    if !template.params.is_empty() {
+        job += "\nwith:\n";
+    }
+    for Param { name, description, kind, default, choices, .. } in &template.params {
         let choices = if choices.is_empty() { String::new() } else { format!(" ({})", choices.join(", ")) };
         job += &comment("  ", &format!("{}{choices}", description.as_deref().unwrap_or(name)));
-        job += &match (default, test.filter(|_| name == "test" && *kind == ParamType::Command)) {
-            (Some(default), _) => format!("  # {name}: {default}\n"),
-            (None, Some(test)) => format!("  {name}: {test}\n"),
-            (None, None) => {
-                format!("  {name}: # required{}\n", if *kind == ParamType::List { ", as a list" } else { "" })
-            }
-        };
+        if let Some(default) = default {
+            job += &format!("  # {name}: {default}\n");
+        } else if let Some(test) = test
+            && name == "test"
+            && *kind == ParamType::Command
+        {
+            job += &format!("  {name}: {test}\n");
+        } else if *kind == ParamType::List {
+            job += &format!("  {name}: # required, as a list\n");
+        } else {
+            job += &format!("  {name}: # required\n");
+        }
     }
     job + "\n# What you add here joins the template's own.\n\
            # constraints: []\n# acceptance: []\n# limits: {cost: 20, time: 2h}\n"

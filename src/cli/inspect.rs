@@ -8,10 +8,11 @@ use nac::text::{self, preview};
 use nac::tools::{Kept, Processes};
 use serde_json::json;
 
+use super::appearance::Appearance;
 use super::lines;
-use super::print::{self, BOLD, DIM, Look, PLAIN, WARN, indent, paint};
-use super::{Which, closing};
-use crate::frontend::{Places, Whose};
+use super::print::{self, BOLD, DIM, PLAIN, WARN, indent, paint};
+use super::{SessionArg, summary};
+use crate::frontend::{AgentFilter, Folders};
 
 #[derive(clap::Args)]
 pub struct LsArgs {
@@ -26,7 +27,7 @@ pub struct LsArgs {
 #[derive(clap::Args)]
 pub struct StatusArgs {
     #[command(flatten)]
-    which: Which,
+    session_arg: SessionArg,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -37,15 +38,15 @@ pub struct EpisodesArgs {
     /// Only this thread's
     thread: Option<String>,
     #[command(flatten)]
-    which: Which,
+    session_arg: SessionArg,
     /// Print JSON
     #[arg(long)]
     json: bool,
 }
 
-pub fn ls(LsArgs { all, json }: LsArgs, places: &Places) -> Result<u8> {
+pub fn ls(LsArgs { all, json }: LsArgs, folders: &Folders) -> Result<u8> {
     let (shown, elsewhere): (Vec<_>, Vec<_>) =
-        places.sessions().list()?.into_iter().partition(|summary| all || summary.belongs_to(&places.workspace));
+        folders.sessions().list()?.into_iter().partition(|summary| all || summary.belongs_to(&folders.workspace));
     if json {
         print::json(&shown);
         return Ok(0);
@@ -55,8 +56,11 @@ pub fn ls(LsArgs { all, json }: LsArgs, places: &Places) -> Result<u8> {
     } else {
         let heading =
             format!("{:8}  {:23}  {:8}  {:>8}  {:>8}  JOB", "SESSION", "STATUS", "CRITERIA", "COST", "UPDATED");
-        let rows = shown.iter().map(|summary| row(summary, all));
-        print::out(std::iter::once(paint(DIM, heading)).chain(rows).collect::<Vec<_>>().join("\n"));
+        let mut rows = vec![paint(DIM, heading)];
+        for summary in &shown {
+            rows.push(row(summary, all));
+        }
+        print::out(rows.join("\n"));
     }
     if !elsewhere.is_empty() {
         print::err(paint(DIM, format_args!("{} more in other directories: nac ls --all", elsewhere.len())));
@@ -72,19 +76,25 @@ fn row(
     let criteria = if criteria.is_empty() { "none".into() } else { format!("{passed}/{}", criteria.len()) };
     let cost = spent.cost().map_or("unknown".into(), text::dollars);
     let place = if with_directory { paint(DIM, format_args!("  {}", directory.display())) } else { String::new() };
-    let state = status.tint(format_args!("{} {:21}", status.look().0, status.as_str()));
+    let state = status.paint(format_args!("{} {:21}", status.icon().symbol, status.as_str()));
     format!("{id}  {state}  {criteria:8}  {cost:>8}  {:>8}  {}{place}", ago(*updated), paint(PLAIN, preview(title, 60)))
 }
 
 fn ago(moment: u64) -> String {
+    const MINUTE: u64 = 60;
+    const HOUR: u64 = 60 * MINUTE;
+    const DAY: u64 = 24 * HOUR;
     let seconds = session::now().saturating_sub(moment) / 1000;
-    let (length, unit) =
-        [(86_400, 'd'), (3600, 'h'), (60, 'm')].into_iter().find(|(length, _)| seconds >= *length).unwrap_or((1, 's'));
-    format!("{}{unit} ago", seconds / length)
+    match seconds {
+        ..MINUTE => format!("{seconds}s ago"),
+        MINUTE..HOUR => format!("{}m ago", seconds / MINUTE),
+        HOUR..DAY => format!("{}h ago", seconds / HOUR),
+        DAY.. => format!("{}d ago", seconds / DAY),
+    }
 }
 
-pub fn status(StatusArgs { which, json }: StatusArgs, places: &Places) -> Result<u8> {
-    let session = which.find(places)?;
+pub fn status(StatusArgs { session_arg, json }: StatusArgs, folders: &Folders) -> Result<u8> {
+    let session = session_arg.find(folders)?;
     let summary = session.summary()?;
     let kept = Processes::kept(&session.processes());
     if json {
@@ -103,25 +113,30 @@ pub fn status(StatusArgs { which, json }: StatusArgs, places: &Places) -> Result
         lines.push(paint(PLAIN, format_args!("  Batch {}; at work: {active}", summary.batches)));
     }
     // An undo leaves such a message, and then the outcome no longer describes the workspace.
-    for message in session.waiting_messages()?.into_iter().filter(|_| *status != Status::Running) {
-        lines.push(paint(WARN, format_args!("  Since then, for the next run: {}", preview(&message, 200))));
+    let waiting_messages = session.waiting_messages()?;
+    if *status != Status::Running {
+        for message in waiting_messages {
+            lines.push(paint(WARN, format_args!("  Since then, for the next run: {}", preview(&message, 200))));
+        }
     }
     for (name, verdict) in &summary.criteria {
         lines.push(format!(
             "  {} {}: {}",
             verdict.sign(),
             paint(PLAIN, preview(name, 100)),
-            verdict.tint(verdict.as_str())
+            verdict.paint(verdict.as_str())
         ));
     }
     lines.extend(kept.iter().map(kept_process));
-    lines.push(paint(DIM, closing::figures(&summary)));
+    lines.push(paint(DIM, summary::figures(&summary)));
     let branch = settings.branch.as_ref().map(|branch| format!(" on the branch {branch}")).unwrap_or_default();
     lines.push(paint(
         DIM,
         format_args!("In {}{branch}; updated {}", settings.workspace.display(), ago(summary.updated)),
     ));
-    lines.extend(closing::next_step(*status, summary.limit.as_deref(), &summary));
+    if let Some(step) = summary::next_step(*status, summary.limit.as_deref(), &summary) {
+        lines.push(step);
+    }
     print::out(lines.join("\n"));
     Ok(0)
 }
@@ -132,12 +147,12 @@ fn kept_process(kept: &Kept) -> String {
     format!("  {what}\n    {}", paint(DIM, kept.log().display()))
 }
 
-pub fn episodes(EpisodesArgs { thread, which, json }: EpisodesArgs, places: &Places) -> Result<u8> {
-    let (view, _) = which.find(places)?.view()?;
+pub fn episodes(EpisodesArgs { thread, session_arg, json }: EpisodesArgs, folders: &Folders) -> Result<u8> {
+    let (view, _) = session_arg.find(folders)?.view()?;
     let threads = view.threads();
-    let whose = Whose { thread, auditor: None };
-    whose.check(&view)?;
-    let entries: Vec<_> = threads.into_values().flatten().filter(|entry| whose.covers_thread(&entry.thread)).collect();
+    let filter = AgentFilter { thread, auditor: None };
+    filter.check(&view)?;
+    let entries: Vec<_> = threads.into_values().flatten().filter(|entry| filter.covers_thread(&entry.thread)).collect();
     if json {
         print::json(&entries);
         return Ok(0);

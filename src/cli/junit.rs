@@ -12,12 +12,12 @@ use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 pub fn write(path: &Path, job: &Job, outcome: &Outcome) -> Result<()> {
     let name = job.name.as_deref().unwrap_or("job");
     let mut cases: Vec<_> = outcome.criteria.iter().map(case).collect();
-    let unchecked =
-        job.acceptance.iter().filter(|criterion| outcome.criteria.iter().all(|result| result.name != criterion.name));
-    cases.extend(
-        unchecked
-            .map(|criterion| TestCase::new(xml(&criterion.name), skipped("the run ended before this was checked"))),
-    );
+    for criterion in &job.acceptance {
+        let is_checked = outcome.criteria.iter().any(|result| result.name == criterion.name);
+        if !is_checked {
+            cases.push(TestCase::new(xml(&criterion.name), skipped("the run ended before this was checked")));
+        }
+    }
     // A run that ends badly with no failing criterion, as at a limit, must not look green.
     let has_failure =
         outcome.criteria.iter().any(|result| matches!(result.verdict, Verdict::Failed | Verdict::CouldNotRun));
@@ -35,9 +35,9 @@ pub fn write(path: &Path, job: &Job, outcome: &Outcome) -> Result<()> {
     }
     let text = Report::new("nac").add_test_suite(suite).to_string()?;
     let folder = path.parent().unwrap_or(path);
-    std::fs::create_dir_all(folder)
-        .and_then(|()| std::fs::write(path, text))
-        .with_context(|| format!("cannot write {}", path.display()))
+    let failure = || format!("cannot write {}", path.display());
+    std::fs::create_dir_all(folder).with_context(failure)?;
+    std::fs::write(path, text).with_context(failure)
 }
 
 fn case(result: &CheckResult) -> TestCase {

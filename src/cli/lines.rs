@@ -7,13 +7,14 @@ use nac::session::{Chat, Event, Progress, Record, Voice};
 use nac::text::{self, preview};
 use nac::thread::{Ending, Entry};
 
-use super::print::{BOLD, DIM, Look, PLAIN, WARN, indent, paint};
+use super::appearance::Appearance;
+use super::print::{BOLD, DIM, PLAIN, WARN, indent, paint};
 
 /// How much is worth a line.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 pub enum Detail {
     /// What a live view does not show by itself.
-    Lasting,
+    Milestones,
     /// Also starts and waits.
     Steps,
     /// Also every tool call, and all that was said.
@@ -22,60 +23,64 @@ pub enum Detail {
 
 /// What to print for `record`, if anything.
 pub fn line(record: &Record, detail: Detail) -> Option<String> {
-    let (needed, line) = match &record.event {
+    if detail < least_detail(&record.event) {
+        return None;
+    }
+    let line = match &record.event {
         Event::RunStarted { settings, .. } => {
             let mut models: Vec<_> = settings.models.values().collect();
             models.sort();
             models.dedup();
-            let open = if settings.sandbox { String::new() } else { paint(WARN, ", with no sandbox") };
-            (Detail::Lasting, format!("{}{open}", paint(DIM, format_args!("Model {}", text::list(&models, 4)))))
+            let warning = if settings.sandbox { String::new() } else { paint(WARN, ", with no sandbox") };
+            format!("{}{warning}", paint(DIM, format_args!("Model {}", text::list(&models, 4))))
         }
         Event::BatchStarted { batch, dispatches, .. } => {
             let names: Vec<_> = dispatches.iter().map(|dispatch| &dispatch.name).collect();
-            (
-                Detail::Lasting,
-                format!("{} {}", paint(BOLD, format_args!("Batch {batch}:")), paint(PLAIN, text::list(&names, 8))),
-            )
+            format!("{} {}", paint(BOLD, format_args!("Batch {batch}:")), paint(PLAIN, text::list(&names, 8)))
         }
         Event::DispatchStarted { thread, replies, .. } => {
             let resumed = if *replies > 0 { format!(" goes on after turn {replies}") } else { String::new() };
-            (Detail::Steps, format!("  {} {}{}", Progress::Running.sign(), paint(PLAIN, thread), paint(DIM, resumed)))
+            format!("  {} {}{}", Progress::Running.sign(), paint(PLAIN, thread), paint(DIM, resumed))
         }
         Event::CallEnded { error: Some(error), .. } => {
-            (Detail::All, paint(WARN, format_args!("    A model call failed: {}", preview(error, 300))))
+            paint(WARN, format_args!("    A model call failed: {}", preview(error, 300)))
         }
         Event::Paused { millis, .. } => {
             let time = text::duration(Duration::from_millis(*millis));
-            (Detail::Steps, paint(DIM, format_args!("nac could not run for {time}, which counts against no limit.")))
+            paint(DIM, format_args!("nac could not run for {time}, which counts against no limit."))
         }
         Event::Waiting { thread, reason: Some(reason), .. } => {
             let who = thread.as_deref().unwrap_or("the run");
-            (
-                Detail::Steps,
-                format!("  {} {}", Progress::Waiting.sign(), paint(PLAIN, format_args!("{who} waits {reason}"))),
-            )
+            format!("  {} {}", Progress::Waiting.sign(), paint(PLAIN, format_args!("{who} waits {reason}")))
         }
         Event::ToolStarted { speaker, tool, args, .. } => {
-            (Detail::All, paint(DIM, format_args!("    {}: {tool} {args}", speaker.thread().unwrap_or("auditor"))))
+            paint(DIM, format_args!("    {}: {tool} {args}", speaker.thread().unwrap_or("auditor")))
         }
         Event::ToolEnded { speaker, failed: true, text, .. } => {
-            (Detail::All, paint(WARN, format_args!("    {}: {text}", speaker.thread().unwrap_or("auditor"))))
+            paint(WARN, format_args!("    {}: {text}", speaker.thread().unwrap_or("auditor")))
         }
-        Event::DispatchEnded { entry, .. } => (Detail::Lasting, format!("  {}", ended(entry))),
-        Event::Checked { baseline: true, result, .. } => {
-            (Detail::Lasting, format!("{} {}", paint(DIM, "Before:"), criterion(result)))
-        }
-        Event::Checked { result, .. } => {
-            (Detail::Lasting, format!("{} {}", paint(DIM, "Check:"), explained(result, 3)))
-        }
-        Event::Planned { text, .. } => {
-            (Detail::Lasting, format!("{}\n{}", paint(BOLD, "Plan:"), paint(PLAIN, indent(text, "  "))))
-        }
-        Event::RunEnded { outcome, .. } => (Detail::All, verdict(outcome.status, outcome.reason.as_deref())),
-        Event::Said { .. } | Event::JobLoaded { .. } if detail < Detail::All => return None,
-        _ => (Detail::Lasting, said(&Chat::of(record)?)),
+        Event::DispatchEnded { entry, .. } => format!("  {}", ended(entry)),
+        Event::Checked { baseline: true, result, .. } => format!("{} {}", paint(DIM, "Before:"), criterion(result)),
+        Event::Checked { result, .. } => format!("{} {}", paint(DIM, "Check:"), explained(result, 3)),
+        Event::Planned { text, .. } => format!("{}\n{}", paint(BOLD, "Plan:"), paint(PLAIN, indent(text, "  "))),
+        Event::RunEnded { outcome, .. } => verdict(outcome.status, outcome.reason.as_deref()),
+        _ => said(&Chat::of(record)?),
     };
-    (detail >= needed).then_some(line)
+    Some(line)
+}
+
+/// The least detail at which `event` is shown, if it has a line at all.
+fn least_detail(event: &Event) -> Detail {
+    match event {
+        Event::DispatchStarted { .. } | Event::Paused { .. } | Event::Waiting { reason: Some(_), .. } => Detail::Steps,
+        Event::CallEnded { error: Some(_), .. }
+        | Event::ToolStarted { .. }
+        | Event::ToolEnded { failed: true, .. }
+        | Event::RunEnded { .. }
+        | Event::Said { .. }
+        | Event::JobLoaded { .. } => Detail::All,
+        _ => Detail::Milestones,
+    }
 }
 
 fn said(Chat { voice, thread, text, .. }: &Chat) -> String {
@@ -91,8 +96,9 @@ fn said(Chat { voice, thread, text, .. }: &Chat) -> String {
 /// How a run ended.
 pub fn verdict(status: Status, reason: Option<&str>) -> String {
     let words = status.as_str();
-    let words = paint(status.look().1.bold(), words[..1].to_uppercase() + &words[1..]);
-    format!("{} {words}{}", status.sign(), paint(PLAIN, reason.map(|reason| format!(": {reason}")).unwrap_or_default()))
+    let words = paint(status.icon().style.bold(), words[..1].to_uppercase() + &words[1..]);
+    let reason = reason.map(|reason| format!(": {reason}")).unwrap_or_default();
+    format!("{} {words}{}", status.sign(), paint(PLAIN, reason))
 }
 
 /// How a dispatch ended, in one line.
@@ -112,7 +118,7 @@ pub fn ended(entry: &Entry) -> String {
         "{} {} {}{figures}",
         progress.sign(),
         paint(PLAIN, &entry.thread),
-        progress.tint(format_args!("{}{why}", progress.as_str()))
+        progress.paint(format_args!("{}{why}", progress.as_str()))
     )
 }
 
@@ -129,13 +135,19 @@ pub fn explained(result: &CheckResult, lines: usize) -> String {
 /// How a criterion turned out, in one line.
 fn criterion(result: &CheckResult) -> String {
     let CheckResult { name, verdict, millis, passed_before, .. } = result;
-    let time = (*millis >= 1000).then(|| format!(" ({})", text::duration(Duration::from_millis(*millis))));
-    let before = if *passed_before && *verdict == Verdict::Passed { ", as it did before any work" } else { "" };
+    let mut remarks = String::new();
+    if *passed_before && *verdict == Verdict::Passed {
+        remarks += ", as it did before any work";
+    }
+    if *millis >= 1000 {
+        remarks += &format!(" ({})", text::duration(Duration::from_millis(*millis)));
+    }
     let name = paint(PLAIN, preview(name, 100));
-    format!(
-        "{} {name}: {}{}",
-        verdict.sign(),
-        verdict.tint(verdict.as_str()),
-        paint(DIM, before.to_owned() + &time.unwrap_or_default())
-    )
+    format!("{} {name}: {}{}", verdict.sign(), verdict.paint(verdict.as_str()), paint(DIM, remarks))
+}
+
+/// The time of `at`, without its date.
+pub fn time_of_day(at: u64) -> String {
+    const DATE: &str = "YYYY-MM-DD ";
+    paint(DIM, &text::moment(at)[DATE.len()..])
 }

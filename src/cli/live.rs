@@ -6,7 +6,8 @@ use console::{Term, measure_text_width, pad_str, truncate_str};
 use nac::session::{self, Progress, View, Work};
 use nac::text::{self, preview};
 
-use super::print::{self, BUSY, DIM, Look, PLAIN, WARN, paint};
+use super::appearance::Appearance;
+use super::print::{self, BUSY, DIM, PLAIN, WARN, paint};
 
 const MOST_THREADS: usize = 16;
 const SPINNER: [char; 8] = ['⠋', '⠙', '⠹', '⠼', '⠴', '⠦', '⠧', '⠏'];
@@ -18,23 +19,29 @@ pub struct Live {
 }
 
 impl Live {
-    /// Prints `lasting` lines that scroll away as usual, and the view beneath them.
-    pub fn draw(&mut self, lasting: &[String], view: &View, typed: Option<&str>) {
+    /// Prints `new_lines`, which scroll away as usual, and the view beneath them.
+    pub fn draw(&mut self, new_lines: &[String], view: &View, typed: Option<&str>) {
         let (rows, columns) = Term::stderr().size();
         let room = usize::from(rows).saturating_sub(4).min(MOST_THREADS);
         let width = usize::from(columns).saturating_sub(1);
         let mut lines = threads(view, room);
         lines.push(footer(view));
-        lines.extend(typed.map(|typed| prompt(typed, width)));
-        let fitted = lines.iter().map(|line| truncate_str(line, width, "…").into_owned());
+        if let Some(typed) = typed {
+            lines.push(prompt(typed, width));
+        }
+        let mut output = new_lines.to_vec();
+        for line in &lines {
+            output.push(truncate_str(line, width, "…").into_owned());
+        }
         self.wipe();
-        print::err(lasting.iter().cloned().chain(fitted).collect::<Vec<_>>().join("\n"));
+        print::err(output.join("\n"));
         self.drawn = lines.len();
     }
 
     pub fn wipe(&mut self) {
         if self.drawn > 0 {
-            let _ = Term::stderr().write_str(&format!("\x1b[{}F\x1b[J", std::mem::take(&mut self.drawn)));
+            let _ = Term::stderr().write_str(&format!("\x1b[{}F\x1b[J", self.drawn));
+            self.drawn = 0;
         }
     }
 }
@@ -53,14 +60,18 @@ pub fn threads(view: &View, room: usize) -> Vec<String> {
     let more = open.len().saturating_sub(room);
     open.truncate(room);
     let width = open.iter().map(|work| measure_text_width(&work.dispatch.name)).max().unwrap_or(0).min(32);
-    let lines = open.into_iter().map(|work| thread(work, width));
-    lines.chain((more > 0).then(|| paint(DIM, format_args!("  and {more} more")))).collect()
+    let mut lines: Vec<_> = open.into_iter().map(|work| thread(work, width)).collect();
+    if more > 0 {
+        lines.push(paint(DIM, format_args!("  and {more} more")));
+    }
+    lines
 }
 
 fn thread(work: &Work, width: usize) -> String {
     let Work { dispatch, progress, started, step, output, spent, .. } = work;
     let name = paint(PLAIN, pad_str(&dispatch.name, width, console::Alignment::Left, Some("…")));
-    let step = match (progress, output.lines().rfind(|line| !line.trim().is_empty())) {
+    let latest_output = output.lines().rfind(|line| !line.trim().is_empty());
+    let step = match (progress, latest_output) {
         (Progress::Pending, _) if dispatch.threads.is_empty() => "waits for a slot".into(),
         (Progress::Pending, _) => format!("after {}", text::list(&dispatch.threads, 4)),
         (Progress::Waiting, _) => format!("waits {step}"),
@@ -71,16 +82,17 @@ fn thread(work: &Work, width: usize) -> String {
         let time = text::duration(Duration::from_millis(session::now().saturating_sub(started)));
         format!("{time:>7} {:>7} tok", text::count(spent.usage.total()))
     });
-    let step = paint(if *progress == Progress::Running { PLAIN } else { progress.look().1 }, preview(&step, 200));
+    let step = paint(if *progress == Progress::Running { PLAIN } else { progress.icon().style }, preview(&step, 200));
     format!("  {} {name} {}  {step}", progress.sign(), paint(DIM, format_args!("{:19}", figures.unwrap_or_default())))
 }
 
 fn footer(View { summary, step, waiting, .. }: &View) -> String {
     let now = session::now();
     let time = text::duration(Duration::from_millis(summary.active + now.saturating_sub(summary.updated)));
-    let doing = waiting
-        .as_ref()
-        .map_or(paint(PLAIN, preview(step, 60)), |what| paint(WARN, preview(&format!("waits {what}"), 200)));
+    let doing = match waiting {
+        Some(what) => paint(WARN, preview(&format!("waits {what}"), 200)),
+        None => paint(PLAIN, preview(step, 60)),
+    };
     let spinner = paint(BUSY, SPINNER[(now / 100) as usize % SPINNER.len()]);
     format!("{spinner} {doing} {}", paint(DIM, format_args!("· {time} · {}", summary.spent)))
 }
@@ -90,9 +102,6 @@ fn prompt(typed: &str, width: usize) -> String {
         return paint(DIM, "› Type to steer; begin with @THREAD for one thread. Ctrl-C stops.");
     }
     let hidden = typed.chars().count().saturating_sub(width.saturating_sub(4));
-    format!(
-        "{} {}▏",
-        paint(BUSY, "›"),
-        paint(PLAIN, typed.chars().skip(hidden).collect::<String>().replace(['\n', '\t'], " "))
-    )
+    let visible: String = typed.chars().skip(hidden).collect();
+    format!("{} {}▏", paint(BUSY, "›"), paint(PLAIN, visible.replace(['\n', '\t'], " ")))
 }

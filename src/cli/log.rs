@@ -1,28 +1,20 @@
 //! `nac log`: a session's events or, in full, the steps of its workers and auditors.
 
-use std::collections::HashMap;
-use std::time::Duration;
-
 use anyhow::Result;
 use futures::StreamExt;
-use nac::model::Speaker;
-use nac::session::{AgentId, CallResult, Event, Record, Session, Step, StepKind, View};
-use nac::text;
-use serde_json::Value;
+use nac::session::{Event, Record, Session};
 
-use super::Which;
-use super::lines::{self, Detail};
-use super::print::{self, BOLD, DIM, PLAIN, WARN, indent, paint};
-use crate::frontend::{AgentStep, Places, Whose};
-
-const POLL: Duration = Duration::from_millis(200);
+use super::lines::{self, Detail, time_of_day};
+use super::log_steps::print_steps;
+use super::{SessionArg, print};
+use crate::frontend::{AgentFilter, Folders};
 
 #[derive(clap::Args)]
 pub struct LogArgs {
     #[command(flatten)]
-    which: Which,
+    session_arg: SessionArg,
     #[command(flatten)]
-    whose: Whose,
+    filter: AgentFilter,
     /// Show every step of workers and auditors, each call with its arguments and result
     #[arg(long)]
     full: bool,
@@ -34,24 +26,31 @@ pub struct LogArgs {
     json: bool,
 }
 
-pub async fn log(args: LogArgs, places: &Places) -> Result<u8> {
-    let session = args.which.find(places)?;
+pub async fn log(args: LogArgs, folders: &Folders) -> Result<u8> {
+    let session = args.session_arg.find(folders)?;
     let may_be_yet_to_come = args.follow && session.is_live();
-    if !args.whose.is_everyone() && !may_be_yet_to_come {
-        args.whose.check(&session.view()?.0)?;
+    if !args.filter.is_everyone() && !may_be_yet_to_come {
+        let (view, _) = session.view()?;
+        args.filter.check(&view)?;
     }
-    let shown = async { if args.full { steps(&session, &args).await } else { events(&session, &args).await } };
+    let shown = async {
+        if args.full {
+            print_steps(&session, &args.filter, args.follow, args.json).await
+        } else {
+            print_events(&session, &args).await
+        }
+    };
     tokio::select! {
         biased;
         shown = shown => shown?,
-        () = print::unread() => {}
+        () = print::stdout_closed() => {}
     }
     Ok(0)
 }
 
-async fn events(session: &Session, args: &LogArgs) -> Result<()> {
+async fn print_events(session: &Session, args: &LogArgs) -> Result<()> {
     let show = |record: Record| {
-        if !concerns(&args.whose, &record.event) {
+        if !concerns(&args.filter, &record.event) {
             return;
         }
         if args.json {
@@ -62,139 +61,24 @@ async fn events(session: &Session, args: &LogArgs) -> Result<()> {
     };
     let mut reader = session.reader()?;
     reader.read(show)?;
-    let mut records = std::pin::pin!(session.follow(reader));
-    while args.follow
-        && let Some(record) = records.next().await
-    {
-        show(record?);
+    if args.follow {
+        let mut records = std::pin::pin!(session.follow(reader));
+        while let Some(record) = records.next().await {
+            show(record?);
+        }
     }
     Ok(())
 }
 
-fn concerns(whose: &Whose, event: &Event) -> bool {
+fn concerns(filter: &AgentFilter, event: &Event) -> bool {
     match event {
         Event::CallStarted { speaker, .. }
         | Event::CallEnded { speaker, .. }
         | Event::ToolStarted { speaker, .. }
-        | Event::ToolEnded { speaker, .. } => whose.covers(speaker),
-        Event::AuditStarted { name, .. } | Event::CheckStarted { name, .. } => whose.covers_criterion(name),
-        Event::Checked { result, .. } => whose.covers_criterion(&result.name),
-        Event::Steered { thread: Some(thread), .. } => whose.covers_thread(thread),
-        event => event.thread().map_or(whose.is_everyone(), |thread| whose.covers_thread(thread)),
+        | Event::ToolEnded { speaker, .. } => filter.covers(speaker),
+        Event::AuditStarted { name, .. } | Event::CheckStarted { name, .. } => filter.covers_criterion(name),
+        Event::Checked { result, .. } => filter.covers_criterion(&result.name),
+        Event::Steered { thread: Some(thread), .. } => filter.covers_thread(thread),
+        event => event.thread().map_or(filter.is_everyone(), |thread| filter.covers_thread(thread)),
     }
-}
-
-async fn steps(session: &Session, args: &LogArgs) -> Result<()> {
-    let mut reader = session.reader()?;
-    let mut view = View::default();
-    let mut printer = StepPrinter { session, json: args.json, printed: HashMap::new(), last_agent: None };
-    loop {
-        let is_last_look = !(args.follow && session.is_live());
-        session.catch_up(&mut view, &mut reader)?;
-        for (agent, speaker) in view.agents.iter().filter(|(_, speaker)| args.whose.covers(speaker)) {
-            printer.print_new(*agent, speaker, &view, is_last_look)?;
-        }
-        if is_last_look {
-            return Ok(());
-        }
-        tokio::time::sleep(POLL).await;
-    }
-}
-
-struct StepPrinter<'a> {
-    session: &'a Session,
-    json: bool,
-    printed: HashMap<AgentId, Printed>,
-    last_agent: Option<AgentId>,
-}
-
-#[derive(Default)]
-struct Printed {
-    steps: usize,
-    /// The revision of its work in the view when its steps were last read.
-    revision: u64,
-}
-
-impl StepPrinter<'_> {
-    /// Prints the steps of `agent` that are new. A call waits for its result, unless this `is_last_look`.
-    fn print_new(&mut self, agent: AgentId, speaker: &Speaker, view: &View, is_last_look: bool) -> Result<()> {
-        let work = if let AgentId::Dispatch(id) = agent { view.work(id) } else { None };
-        let printed = self.printed.entry(agent).or_default();
-        if let Some((work, _)) = work {
-            let is_unchanged = printed.revision == work.revision && !work.progress.is_active();
-            printed.revision = work.revision;
-            if is_unchanged && !is_last_look {
-                return Ok(());
-            }
-        }
-        let steps = self.session.steps(agent)?;
-        let heading = heading(agent, speaker, work.map(|(_, batch)| batch.number));
-        if steps.is_empty() && is_last_look {
-            print::err(format_args!("{heading} has no stored steps."));
-        }
-        let is_complete = |step: &Step| is_last_look || !matches!(step.kind, StepKind::Call { result: None, .. });
-        for step in steps.into_iter().skip(printed.steps).take_while(is_complete) {
-            printed.steps += 1;
-            if self.json {
-                print::json(&AgentStep { agent, speaker, step });
-                continue;
-            }
-            if self.last_agent.replace(agent) != Some(agent) {
-                print::out(&heading);
-            }
-            print::out(format_args!("{} {}", time_of_day(step.at), in_words(&step.kind)));
-        }
-        Ok(())
-    }
-}
-
-fn heading(agent: AgentId, speaker: &Speaker, batch: Option<u32>) -> String {
-    let title = match (agent, speaker) {
-        (AgentId::Dispatch(id), Speaker::Worker(thread)) => {
-            format!("Dispatch {id}, thread {thread}, batch {}", batch.unwrap_or_default())
-        }
-        (AgentId::Audit(id), Speaker::Auditor(criterion)) => {
-            format!("Audit {id}, of {}", text::preview(criterion, 100))
-        }
-        _ => format!("{agent:?}"),
-    };
-    paint(BOLD, title)
-}
-
-/// Whatever a model or a command wrote stands behind a margin, so that it cannot pass for a step.
-fn in_words(step: &StepKind) -> String {
-    match step {
-        StepKind::Told { text, .. } => format!("{}\n{}", paint(BOLD, "Told:"), paint(DIM, indent(text, "    "))),
-        StepKind::Said { text, .. } => format!("{}\n{}", paint(BOLD, "Said:"), paint(PLAIN, indent(text, "    "))),
-        StepKind::Call { tool, arguments, result, .. } => {
-            let call = paint(BOLD, format_args!("Called {}:", text::preview(tool, 100)));
-            let arguments = paint(PLAIN, indent(&arguments_in_words(arguments), "    "));
-            format!("{call}\n{arguments}\n{}", result_in_words(result.as_ref()))
-        }
-        _ => String::new(),
-    }
-}
-
-/// An argument a line, and text with its own line breaks. What is not a JSON object stays as it was written.
-fn arguments_in_words(arguments: &str) -> String {
-    let Ok(Value::Object(fields)) = serde_json::from_str(arguments) else { return arguments.into() };
-    let field = |(name, value): (String, Value)| match value {
-        Value::String(text) if text.contains('\n') => format!("{name}:\n{}", indent(&text, "  ")),
-        Value::String(text) => format!("{name}: {text}"),
-        other => format!("{name}: {other}"),
-    };
-    fields.into_iter().map(field).collect::<Vec<_>>().join("\n")
-}
-
-fn result_in_words(result: Option<&CallResult>) -> String {
-    let Some(CallResult { text, failed, pictures, .. }) = result else { return paint(WARN, "  No result yet.") };
-    let mut shown = paint(if *failed { WARN } else { DIM }, indent(text, "  > "));
-    if *pictures > 0 {
-        shown += &paint(DIM, format_args!("\n  Pictures: {pictures}"));
-    }
-    shown
-}
-
-fn time_of_day(at: u64) -> String {
-    paint(DIM, &text::moment(at)[11..])
 }

@@ -3,9 +3,9 @@
 use anyhow::Result;
 use nac::text;
 
-use super::Which;
+use super::SessionArg;
 use super::print::{self, WARN, paint};
-use crate::frontend::Places;
+use crate::frontend::Folders;
 
 #[derive(clap::Args)]
 pub struct SteerArgs {
@@ -15,7 +15,7 @@ pub struct SteerArgs {
     #[arg(long, short, value_name = "NAME")]
     thread: Option<String>,
     #[command(flatten)]
-    which: Which,
+    session_arg: SessionArg,
 }
 
 #[derive(clap::Args)]
@@ -27,11 +27,11 @@ pub struct RmArgs {
     #[arg(long, short)]
     force: bool,
     #[command(flatten)]
-    which: Which,
+    session_arg: SessionArg,
 }
 
-pub fn steer(SteerArgs { text, thread, which }: SteerArgs, places: &Places) -> Result<u8> {
-    let session = which.find(places)?;
+pub fn steer(SteerArgs { text, thread, session_arg }: SteerArgs, folders: &Folders) -> Result<u8> {
+    let session = session_arg.find(folders)?;
     session.steer(&text, thread.as_deref())?;
     let id = session.id();
     if session.is_live() {
@@ -50,10 +50,10 @@ pub fn steer(SteerArgs { text, thread, which }: SteerArgs, places: &Places) -> R
     Ok(0)
 }
 
-pub async fn cancel(which: Which, places: &Places) -> Result<u8> {
-    let session = which.find(places)?;
+pub async fn cancel(session_arg: SessionArg, folders: &Folders) -> Result<u8> {
+    let session = session_arg.find(folders)?;
     let id = session.id();
-    if places.runtime()?.cancel(&session).await? {
+    if folders.runtime()?.cancel(&session).await? {
         print::err(format_args!("Session {id} has stopped. Continue with: nac resume -s {id}"));
     } else {
         print::err(format_args!("Session {id} was not running."));
@@ -61,14 +61,14 @@ pub async fn cancel(which: Which, places: &Places) -> Result<u8> {
     Ok(0)
 }
 
-pub async fn rm(RmArgs { ids, force, which }: RmArgs, places: &Places) -> Result<u8> {
-    let mut sessions = ids.iter().map(|id| places.sessions().find(id)).collect::<Result<Vec<_>, _>>()?;
+pub async fn rm(RmArgs { ids, force, session_arg }: RmArgs, folders: &Folders) -> Result<u8> {
+    let mut sessions = ids.iter().map(|id| folders.sessions().find(id)).collect::<Result<Vec<_>, _>>()?;
     if sessions.is_empty() {
-        sessions.push(which.find(places)?);
+        sessions.push(session_arg.find(folders)?);
     }
     sessions.sort_by_key(|session| session.id().to_owned());
     sessions.dedup_by_key(|session| session.id().to_owned());
-    let runtime = places.runtime()?;
+    let runtime = folders.runtime()?;
     for session in sessions {
         if force {
             runtime.discard(&session).await?

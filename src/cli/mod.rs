@@ -1,38 +1,44 @@
 //! The command line. Progress goes to standard error; answers and data go to standard output.
 
-mod attend;
+mod appearance;
+mod approval;
 mod authoring;
 mod changes;
-mod closing;
 mod doctor;
+mod foreground;
 mod init;
 mod inspect;
+mod job_source;
 mod junit;
 mod keyboard;
 mod lines;
 mod live;
 mod log;
+mod log_steps;
 mod manage;
 mod mcp;
 mod models;
 mod print;
 mod report;
 mod serve;
+mod session_arg;
+mod signals;
 mod start;
+mod summary;
 mod template;
 mod validate;
 mod watch;
-mod watching;
+mod watch_dialog;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
-use nac::session::Session;
+use session_arg::SessionArg;
 use tokio::signal::unix::{SignalKind, signal};
 
-use crate::frontend::{DETACHED, Failure, Places};
+use crate::frontend::{DETACHED, Failure, Folders};
 
 const EXIT_STATUS: &str = "Exit status: 0 accepted or finished, 1 not accepted, 2 bad job or usage, 3 a limit was \
 reached, 4 the provider or nac failed, 5 waiting for your answer, 130 interrupted or cancelled.";
@@ -75,7 +81,7 @@ enum Command {
     /// Send a message to the orchestrator or to a thread
     Steer(manage::SteerArgs),
     /// Stop a session's run and its kept processes
-    Cancel(Which),
+    Cancel(SessionArg),
     /// List sessions
     Ls(inspect::LsArgs),
     /// Show where a session stands
@@ -107,66 +113,55 @@ enum Command {
     Detached,
 }
 
-/// Which session a command is about.
-#[derive(clap::Args)]
-struct Which {
-    /// The session's id, or its start [default: this directory's latest]
-    #[arg(long, short, value_name = "ID")]
-    session: Option<String>,
-}
-
-impl Which {
-    fn find(&self, places: &Places) -> Result<Session, nac::session::Error> {
-        let sessions = places.sessions();
-        self.session.as_ref().map_or_else(|| sessions.latest(&places.workspace), |id| sessions.find(id))
+pub fn main() -> ExitCode {
+    match run_on_tokio(Cli::parse()) {
+        Ok(code) => ExitCode::from(code),
+        Err(error) => {
+            let failure = Failure::from(&error);
+            print::error(&failure.message);
+            ExitCode::from(failure.code)
+        }
     }
 }
 
-pub fn main() -> ExitCode {
-    let cli = Cli::parse();
-    let result = tokio::runtime::Runtime::new().map_err(anyhow::Error::from).and_then(|tokio| {
-        let result = tokio.block_on(run(cli));
-        tokio.shutdown_background();
-        result
-    });
-    ExitCode::from(result.unwrap_or_else(|error| {
-        let failure = Failure::from(&error);
-        print::error(&failure.message);
-        failure.code
-    }))
+fn run_on_tokio(cli: Cli) -> Result<u8> {
+    let tokio = tokio::runtime::Runtime::new()?;
+    let result = tokio.block_on(run(cli));
+    tokio.shutdown_background();
+    result
 }
 
 /// Carries out a command, and returns the exit status.
 async fn run(cli: Cli) -> Result<u8> {
     // With a handler, a write past `ulimit -f` fails as on a full disk, and does not kill the process.
-    drop(signal(SignalKind::from_raw(libc::SIGXFSZ))?);
-    let places = &Places::find(cli.directory.as_deref())?;
+    let _file_too_large = signal(SignalKind::from_raw(libc::SIGXFSZ))?;
+    let folders = &Folders::find(cli.directory.as_deref())?;
     match cli.command {
-        Command::Job(args) => start::job(args, places).await,
-        Command::Run(args) => start::run(args, places).await,
-        Command::Resume(args) => start::resume(args, places).await,
-        Command::Verify(args) => start::verify(args, places).await,
-        Command::Tool(args) => authoring::tool(args, places).await,
-        Command::Test(args) => authoring::test(args, places).await,
-        Command::Validate(args) => validate::validate(args, places),
-        Command::Init(args) => init::init(args, places),
-        Command::Template(command) => template::template(command, places),
+        Command::Job(args) => start::job(args, folders).await,
+        Command::Run(args) => start::run(args, folders).await,
+        Command::Resume(args) => start::resume(args, folders).await,
+        Command::Verify(args) => start::verify(args, folders).await,
+        Command::Tool(args) => authoring::tool(args, folders).await,
+        Command::Test(args) => authoring::test(args, folders).await,
+        Command::Validate(args) => validate::validate(args, folders),
+        Command::Init(args) => init::init(args, folders),
+        Command::Template(command) => template::template(command, folders),
         Command::Schema => validate::schema(),
-        Command::Detached => start::detached(places).await,
-        Command::Steer(args) => manage::steer(args, places),
-        Command::Cancel(which) => manage::cancel(which, places).await,
-        Command::Diff(args) => changes::diff(args, places).await,
-        Command::Undo(args) => changes::undo(args, places).await,
-        Command::Rm(args) => manage::rm(args, places).await,
-        Command::Ls(args) => inspect::ls(args, places),
-        Command::Status(args) => inspect::status(args, places),
-        Command::Log(args) => log::log(args, places).await,
-        Command::Episodes(args) => inspect::episodes(args, places),
-        Command::Mcp(args) => mcp::mcp(args, places).await,
-        Command::Report(args) => report::report(args, places).await,
-        Command::Serve(args) => serve::serve(args, places).await,
-        Command::Doctor(args) => doctor::doctor(args, places).await,
-        Command::Models(args) => models::models(args, places).await,
+        Command::Detached => start::detached(folders).await,
+        Command::Steer(args) => manage::steer(args, folders),
+        Command::Cancel(session_arg) => manage::cancel(session_arg, folders).await,
+        Command::Diff(args) => changes::diff(args, folders).await,
+        Command::Undo(args) => changes::undo(args, folders).await,
+        Command::Rm(args) => manage::rm(args, folders).await,
+        Command::Ls(args) => inspect::ls(args, folders),
+        Command::Status(args) => inspect::status(args, folders),
+        Command::Log(args) => log::log(args, folders).await,
+        Command::Episodes(args) => inspect::episodes(args, folders),
+        Command::Mcp(args) => mcp::mcp(args, folders).await,
+        Command::Report(args) => report::report(args, folders).await,
+        Command::Serve(args) => serve::serve(args, folders).await,
+        Command::Doctor(args) => doctor::doctor(args, folders).await,
+        Command::Models(args) => models::models(args, folders).await,
         Command::Completions { shell } => {
             let mut script = vec![];
             clap_complete::generate(shell, &mut Cli::command(), "nac", &mut script);

@@ -7,7 +7,7 @@ use nac::text;
 use serde_json::json;
 
 use super::print::{self, DIM, GOOD, PLAIN, paint};
-use crate::frontend::Places;
+use crate::frontend::Folders;
 
 #[derive(clap::Args)]
 pub struct ModelsArgs {
@@ -27,8 +27,8 @@ pub struct ModelsArgs {
     json: bool,
 }
 
-pub async fn models(ModelsArgs { word, all, refresh, from, json }: ModelsArgs, places: &Places) -> Result<u8> {
-    let providers = places.runtime()?.providers();
+pub async fn models(ModelsArgs { word, all, refresh, from, json }: ModelsArgs, folders: &Folders) -> Result<u8> {
+    let providers = folders.runtime()?.providers();
     if refresh {
         print::err(format_args!("The catalogue now lists {} models.", providers.refresh(&from).await?));
     }
@@ -38,22 +38,30 @@ pub async fn models(ModelsArgs { word, all, refresh, from, json }: ModelsArgs, p
     let overview = word.is_none() && !all && !json;
     let wanted = word.unwrap_or_default().to_lowercase();
     let is_default = |name: &String| available.iter().any(|provider| provider.default_model.as_ref() == Some(name));
-    listings.retain(|it| if overview { is_default(&it.name) } else { it.name.to_lowercase().contains(&wanted) });
+    if overview {
+        listings.retain(|listing| is_default(&listing.name));
+    } else {
+        listings.retain(|listing| listing.name.to_lowercase().contains(&wanted));
+    }
     if json {
         print::json(&json!({"date": date, "providers": available, "models": listings}));
         return Ok(0);
     }
     if overview {
         print::out(paint(DIM, format_args!("{:12}  KEY", "PROVIDER")));
-        available.iter().for_each(|provider| print::out(key(provider)));
+        for provider in &available {
+            print::out(key_row(provider));
+        }
         print::out("");
     }
     match listings.iter().map(|listing| listing.name.len()).max() {
         None => print::err("No listed model has that in its name. One that is not listed can still be used."),
         Some(width) => {
             let heading = if overview { "DEFAULT MODEL" } else { "MODEL" };
-            print::out(paint(DIM, row(heading, width, ["WINDOW", "INPUT", "CACHED", "OUTPUT"].map(String::from))));
-            listings.iter().for_each(|listing| print::out(paint(PLAIN, rows(listing, width))));
+            print::out(paint(DIM, row(heading, width, ["WINDOW", "INPUT", "CACHED", "OUTPUT"])));
+            for listing in &listings {
+                print::out(paint(PLAIN, model_rows(listing, width)));
+            }
         }
     }
     let note = format!("Prices are per million tokens, from genai-prices as of {date}. All {total}: nac models --all");
@@ -61,28 +69,43 @@ pub async fn models(ModelsArgs { word, all, refresh, from, json }: ModelsArgs, p
     Ok(0)
 }
 
-fn key(provider: &Available) -> String {
-    let (style, state) = match (provider.has_key, provider.needs_key) {
-        (true, _) => (GOOD, "is set"),
-        (false, true) => (PLAIN, "is not set"),
-        (false, false) => (PLAIN, "is optional"),
+fn key_row(provider: &Available) -> String {
+    let style = if provider.has_key { GOOD } else { PLAIN };
+    let state = if provider.has_key {
+        "is set"
+    } else if provider.needs_key {
+        "is not set"
+    } else {
+        "is optional"
     };
     paint(style, format_args!("{:12}  {} {state}", provider.name, provider.key_variable))
 }
 
 /// A model's row, and one for each further tier of its prices.
-fn rows(Listing { name, window, tariff, .. }: &Listing, width: usize) -> String {
-    let cells = |window: String, prices: Option<Prices>| {
-        let prices = prices.map(|prices| [prices.input, prices.cache_read, prices.output].map(text::dollars));
-        let [input, cached, output] = prices.unwrap_or(["unknown"; 3].map(String::from));
-        [window, input, cached, output]
+fn model_rows(Listing { name, window, tariff, .. }: &Listing, width: usize) -> String {
+    let window = window.map_or("unknown".into(), text::count);
+    let Some(tariff) = tariff else {
+        return row(name, width, [&window, "unknown", "unknown", "unknown"]);
     };
-    let first = cells(window.map_or("unknown".into(), text::count), tariff.as_ref().map(|tariff| tariff.base));
-    let tiers = tariff.iter().flat_map(|tariff| &tariff.tiers);
-    let tiers = tiers.map(|tier| row("", width, cells(format!("> {}", text::count(tier.above)), Some(tier.prices))));
-    std::iter::once(row(name, width, first)).chain(tiers).collect::<Vec<_>>().join("\n")
+    let mut rows = vec![price_row(name, width, &window, tariff.base)];
+    for tier in &tariff.tiers {
+        let above = format!("> {}", text::count(tier.above));
+        rows.push(price_row("", width, &above, tier.prices));
+    }
+    rows.join("\n")
 }
 
-fn row(name: &str, width: usize, cells: [String; 4]) -> String {
-    format!("{name:width$}{}", cells.map(|cell| format!("  {cell:>8}")).concat())
+fn price_row(name: &str, width: usize, window: &str, prices: Prices) -> String {
+    let input = text::dollars(prices.input);
+    let cached = text::dollars(prices.cache_read);
+    let output = text::dollars(prices.output);
+    row(name, width, [window, &input, &cached, &output])
+}
+
+fn row(name: &str, width: usize, cells: [&str; 4]) -> String {
+    let mut row = format!("{name:width$}");
+    for cell in cells {
+        row += &format!("  {cell:>8}");
+    }
+    row
 }

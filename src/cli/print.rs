@@ -4,10 +4,7 @@ use std::fmt::Display;
 use std::io::Write;
 
 use clap::builder::styling::{AnsiColor, Style};
-use nac::outcome::{Status, Verdict};
-use nac::session::Progress;
 use nac::text::inert;
-use nac::thread::Ending;
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::retry_on_intr;
 use serde::Serialize;
@@ -55,7 +52,7 @@ pub fn json(value: &impl Serialize) -> bool {
 }
 
 /// Waits until nobody reads standard output any more, as after `| head`.
-pub async fn unread() {
+pub async fn stdout_closed() {
     // Asked for no event, `poll` reports only errors and hangups.
     let watch = || retry_on_intr(|| poll(&mut [PollFd::new(&std::io::stdout(), PollFlags::empty())], None));
     let _ = tokio::task::spawn_blocking(watch).await;
@@ -64,57 +61,4 @@ pub async fn unread() {
 /// Each line of `text` behind `margin`.
 pub fn indent(text: &str, margin: &str) -> String {
     text.lines().map(|line| format!("{margin}{line}")).collect::<Vec<_>>().join("\n")
-}
-
-/// How a state looks: a sign that needs no colour, and a colour.
-pub trait Look: Copy {
-    fn look(self) -> (&'static str, Style);
-
-    /// Its sign, painted.
-    fn sign(self) -> String {
-        paint(self.look().1, self.look().0)
-    }
-
-    /// `text` in its colour.
-    fn tint(self, text: impl Display) -> String {
-        paint(self.look().1, text)
-    }
-}
-
-impl Look for Status {
-    fn look(self) -> (&'static str, Style) {
-        match self {
-            Self::Running => ("▸", BUSY),
-            Self::Accepted | Self::Finished => ("✓", GOOD),
-            Self::NotAccepted | Self::Failed => ("✗", BAD),
-            Self::Waiting => ("?", WARN),
-            Self::Limit | Self::Cancelled | Self::Interrupted => ("■", WARN),
-        }
-    }
-}
-
-impl Look for Verdict {
-    fn look(self) -> (&'static str, Style) {
-        match self {
-            Self::Passed => ("✓", GOOD),
-            Self::Failed => ("✗", BAD),
-            Self::CouldNotRun => ("!", WARN),
-            Self::NotChecked => ("·", DIM),
-        }
-    }
-}
-
-impl Look for Progress {
-    fn look(self) -> (&'static str, Style) {
-        match self {
-            Self::Pending => ("·", DIM),
-            Self::Running => ("▸", BUSY),
-            Self::Waiting => ("…", WARN),
-            Self::Ended(Ending::Finished) => ("✓", GOOD),
-            Self::Ended(Ending::Failed) => ("✗", BAD),
-            Self::Ended(Ending::Unfinished) => ("◐", WARN),
-            Self::Ended(Ending::Skipped) => ("–", WARN),
-            Self::Ended(_) => ("■", WARN),
-        }
-    }
 }

@@ -5,15 +5,15 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 
-use super::Which;
+use super::SessionArg;
 use super::print::{self, PLAIN, paint};
-use crate::frontend::Places;
+use crate::frontend::Folders;
 use crate::web::Report;
 
 #[derive(clap::Args)]
 pub struct ReportArgs {
     #[command(flatten)]
-    which: Which,
+    session_arg: SessionArg,
     /// Write Markdown, as a FILE ending in .md also asks for
     #[arg(long)]
     markdown: bool,
@@ -22,14 +22,16 @@ pub struct ReportArgs {
     output: Option<PathBuf>,
 }
 
-pub async fn report(ReportArgs { which, markdown, output }: ReportArgs, places: &Places) -> Result<u8> {
-    let session = which.find(places)?;
+pub async fn report(ReportArgs { session_arg, markdown, mut output }: ReportArgs, folders: &Folders) -> Result<u8> {
+    let session = session_arg.find(folders)?;
     let ending = output.as_ref().and_then(|file| file.extension());
     let markdown = markdown || ending.is_some_and(|ending| ending.eq_ignore_ascii_case("md"));
-    let report = Report::of(&places.runtime()?, &session).await?;
+    let report = Report::of(&folders.runtime()?, &session).await?;
     let text = if markdown { report.markdown() } else { report.html() };
-    let unreadable = !markdown && std::io::stdout().is_terminal();
-    match output.or(unreadable.then(|| format!("nac-{}.html", session.id()).into())) {
+    if output.is_none() && !markdown && std::io::stdout().is_terminal() {
+        output = Some(format!("nac-{}.html", session.id()).into());
+    }
+    match output {
         None => print::out(text),
         Some(file) => {
             std::fs::write(&file, text + "\n").with_context(|| format!("cannot write {}", file.display()))?;

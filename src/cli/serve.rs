@@ -7,10 +7,10 @@ use axum::serve::ListenerExt;
 use futures::StreamExt;
 use tokio::net::TcpListener;
 
-use super::attend::signals;
-use super::mcp::Allowed;
+use super::mcp::AllowArgs;
 use super::print::{self, DIM, paint};
-use crate::frontend::Places;
+use super::signals::stop_signals;
+use crate::frontend::Folders;
 use crate::web::{self, Token};
 
 #[derive(clap::Args)]
@@ -19,22 +19,24 @@ pub struct ServeArgs {
     #[arg(long, short, value_name = "N", default_value_t = 7622)]
     port: u16,
     #[command(flatten)]
-    allowed: Allowed,
+    allowed: AllowArgs,
 }
 
-pub async fn serve(ServeArgs { port, allowed }: ServeArgs, places: &Places) -> Result<u8> {
-    let mcp = crate::mcp::http(places, &allowed.roots(places)?);
-    let mut signals = signals()?;
+pub async fn serve(ServeArgs { port, allowed }: ServeArgs, folders: &Folders) -> Result<u8> {
+    let mcp = crate::mcp::http(folders, &allowed.roots(folders)?);
+    let mut signals = stop_signals()?;
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await;
     let listener = listener.with_context(|| format!("cannot listen on port {port}; choose another with --port"))?;
     let address = listener.local_addr()?;
-    let token = Token::of(&places.home, address.port())?;
+    let token = Token::of(&folders.home, address.port())?;
     print::err(paint(DIM, "The dashboard is at this link. Keep it private: whoever has it can run jobs as you."));
     print::out(format_args!("http://{address}/?token={}", token.as_str()));
 
-    let router = web::router(places, token, mcp);
+    let router = web::router(folders, token, mcp);
     // Events are small, and none should wait for the next.
-    let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
+    let listener = listener.tap_io(|connection| {
+        let _ = connection.set_nodelay(true);
+    });
     tokio::select! {
         served = axum::serve(listener, router) => served?,
         _ = signals.next() => {}

@@ -1,63 +1,26 @@
 //! `nac job`, `run`, `resume` and `verify`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use futures::StreamExt;
-use nac::job::{Loaded, RunsOn, Wanted, param_argument};
+use nac::job::RunsOn;
 use nac::problem::Problem;
 use nac::{Job, Outcome, Run, Watched};
 
-use super::attend::{attend, signals};
-use super::{Which, closing, junit, lines, print, template, watch};
-use crate::frontend::{Options, Order, Places, Task};
+use super::foreground::follow_run;
+use super::job_source::JobSource;
+use super::signals::stop_signals;
+use super::{SessionArg, junit, lines, print, summary, watch};
+use crate::frontend::{Folders, Options, RunRequest, Task};
 
-/// Which job a command is about.
+/// The flags of every run.
 #[derive(clap::Args)]
-pub struct Source {
-    /// A job file, or a template's name
-    #[arg(value_name = "FILE-or-TEMPLATE")]
-    pub job: String,
-    /// Set a parameter; KEY=@FILE reads the value from a file
-    #[arg(long = "param", short, value_name = "KEY=VALUE")]
-    pub params: Vec<String>,
-    /// Approve the template sources that it uses without asking, as in CI
-    #[arg(long)]
-    pub approve: bool,
-}
-
-impl Source {
-    pub fn load(&self, places: &Places) -> Result<Job> {
-        Ok(self.resolve(places)?.into_job()?)
-    }
-
-    /// The job and its parts, once the user has been asked about the sources that it uses.
-    pub fn resolve(&self, places: &Places) -> Result<Loaded> {
-        let mut loaded = places.runtime()?.loader().resolve(&self.wanted(places), &self.values(places)?)?;
-        for review in std::mem::take(&mut loaded.unapproved) {
-            if !template::ask(&review, self.approve)? {
-                loaded.unapproved.push(review);
-            }
-        }
-        Ok(loaded)
-    }
-
-    fn wanted(&self, places: &Places) -> Wanted {
-        Wanted::Named { name: self.job.clone(), from: places.current.clone() }
-    }
-
-    fn values(&self, places: &Places) -> Result<Vec<(String, String)>, Problem> {
-        self.params.iter().map(|argument| param_argument(argument, &places.current)).collect()
-    }
-}
-
-/// What every run can be told.
-#[derive(clap::Args)]
-pub struct Manner {
+pub struct RunFlags {
     #[command(flatten)]
     pub options: Options,
     /// Set a limit, such as cost=20 or time=4h
-    #[arg(long = "limit", value_name = "KEY=VALUE", value_parser = pair)]
+    #[arg(long = "limit", value_name = "KEY=VALUE", value_parser = key_and_value)]
     pub limits: Vec<(String, String)>,
     /// Run in the background, and print the session's id
     #[arg(long, short)]
@@ -70,9 +33,9 @@ pub struct Manner {
     pub junit: Option<PathBuf>,
 }
 
-/// What a new session can be told besides.
+/// The flags that say where a new session works.
 #[derive(clap::Args)]
-pub struct Placement {
+pub struct PlacementFlags {
     /// Work on a branch, in a worktree of its own
     #[arg(long)]
     worktree: bool,
@@ -84,11 +47,11 @@ pub struct Placement {
 #[derive(clap::Args)]
 pub struct JobArgs {
     #[command(flatten)]
-    source: Source,
+    source: JobSource,
     #[command(flatten)]
-    manner: Manner,
+    flags: RunFlags,
     #[command(flatten)]
-    placement: Placement,
+    placement: PlacementFlags,
     /// Go on in the same session whenever the job's files change
     #[arg(long, short, conflicts_with_all = ["detach", "record"])]
     watch: bool,
@@ -102,9 +65,9 @@ pub struct RunArgs {
     /// What is wanted
     prompt: String,
     #[command(flatten)]
-    manner: Manner,
+    flags: RunFlags,
     #[command(flatten)]
-    placement: Placement,
+    placement: PlacementFlags,
 }
 
 #[derive(clap::Args)]
@@ -112,15 +75,15 @@ pub struct ResumeArgs {
     /// Your answer to its question, or more to do
     prompt: Option<String>,
     #[command(flatten)]
-    which: Which,
+    session_arg: SessionArg,
     #[command(flatten)]
-    manner: Manner,
+    flags: RunFlags,
 }
 
 #[derive(clap::Args)]
 pub struct VerifyArgs {
     #[command(flatten)]
-    source: Source,
+    source: JobSource,
     #[command(flatten)]
     options: Options,
     /// Check on a target from your config
@@ -134,45 +97,50 @@ pub struct VerifyArgs {
     junit: Option<PathBuf>,
 }
 
-pub async fn job(JobArgs { source, manner, placement, watch, fresh }: JobArgs, places: &Places) -> Result<u8> {
-    let job = adjust(source.load(places)?, &manner.limits, &placement)?;
+pub async fn job(JobArgs { source, flags, placement, watch, fresh }: JobArgs, folders: &Folders) -> Result<u8> {
+    let job = apply_flags(source.load(folders)?, &flags.limits, &placement)?;
     if !watch {
-        return carry_out(Task::Start(job.into()), manner, places).await;
+        return launch(Task::Start(job.into()), flags, folders).await;
     }
-    let Manner { options, limits, json, junit, .. } = manner;
-    let adjust = Box::new(move |job| adjust(job, &limits, &placement));
-    let watched = Watched { job: source.wanted(places), params: source.values(places)?, adjust, fresh };
-    let watch = options.or_environment().runtime(places)?.watch(watched).await?;
-    watch::watch(watch, json, |run, outcome| report(junit.as_ref(), run, outcome)).await
+    let RunFlags { options, limits, json, junit, .. } = flags;
+    let adjust = Box::new(move |job| apply_flags(job, &limits, &placement));
+    let watched = Watched { job: source.wanted(folders), params: source.values(folders)?, adjust, fresh };
+    let watch = options.or_environment().runtime(folders)?.watch(watched).await?;
+    watch::watch(watch, json, |run, outcome| write_junit(junit.as_deref(), run, outcome)).await
 }
 
-pub async fn run(RunArgs { prompt, manner, placement }: RunArgs, places: &Places) -> Result<u8> {
-    let job = adjust(Job::new(prompt), &manner.limits, &placement)?;
-    carry_out(Task::Start(job.into()), manner, places).await
+pub async fn run(RunArgs { prompt, flags, placement }: RunArgs, folders: &Folders) -> Result<u8> {
+    let job = apply_flags(Job::new(prompt), &flags.limits, &placement)?;
+    launch(Task::Start(job.into()), flags, folders).await
 }
 
-pub async fn resume(ResumeArgs { prompt, which, manner }: ResumeArgs, places: &Places) -> Result<u8> {
-    let session = which.find(places)?.id().to_owned();
-    carry_out(Task::Resume { session, message: prompt, limits: manner.limits.clone() }, manner, places).await
+pub async fn resume(ResumeArgs { prompt, session_arg, flags }: ResumeArgs, folders: &Folders) -> Result<u8> {
+    let session = session_arg.find(folders)?.id().to_owned();
+    let task = Task::Resume { session, message: prompt, limits: flags.limits.clone() };
+    launch(task, flags, folders).await
 }
 
-pub async fn verify(VerifyArgs { source, options, on, json, junit }: VerifyArgs, places: &Places) -> Result<u8> {
-    let job = adjust(source.load(places)?, &[], &Placement { worktree: false, on })?;
-    let outcome = options.or_environment().runtime(places)?.verify(job.clone()).await?;
-    junit.iter().try_for_each(|file| junit::write(file, &job, &outcome))?;
+pub async fn verify(VerifyArgs { source, options, on, json, junit }: VerifyArgs, folders: &Folders) -> Result<u8> {
+    let job = apply_flags(source.load(folders)?, &[], &PlacementFlags { worktree: false, on })?;
+    let outcome = options.or_environment().runtime(folders)?.verify(job.clone()).await?;
+    if let Some(file) = &junit {
+        junit::write(file, &job, &outcome)?;
+    }
     if json {
         print::json(&outcome);
     } else {
-        outcome.criteria.iter().for_each(|result| print::out(closing::criterion(result)));
+        for result in &outcome.criteria {
+            print::out(summary::criterion(result));
+        }
         print::out(lines::verdict(outcome.status, outcome.reason.as_deref()));
     }
     Ok(outcome.status.exit_code())
 }
 
 /// The process that `--detach` leaves behind.
-pub async fn detached(places: &Places) -> Result<u8> {
-    let mut signals = signals()?;
-    let run = Order::receive(places).await?;
+pub async fn detached(folders: &Folders) -> Result<u8> {
+    let mut signals = stop_signals()?;
+    let run = RunRequest::receive(folders).await?;
     tokio::select! {
         _ = run.outcome() => {}
         _ = signals.next() => run.interrupt(),
@@ -180,32 +148,37 @@ pub async fn detached(places: &Places) -> Result<u8> {
     Ok(run.outcome().await.status.exit_code())
 }
 
-async fn carry_out(task: Task, Manner { options, detach, json, junit, .. }: Manner, places: &Places) -> Result<u8> {
-    let order = Order { options, task };
+/// Runs `task` in the foreground or, with `--detach`, in a process of its own.
+async fn launch(task: Task, RunFlags { options, detach, json, junit, .. }: RunFlags, folders: &Folders) -> Result<u8> {
+    let request = RunRequest { options, task };
     if !detach {
-        let run = order.begin(places).await?;
-        let outcome = attend(&run, json, None).await?;
-        report(junit.as_ref(), &run, &outcome)?;
+        let run = request.begin(folders).await?;
+        let outcome = follow_run(&run, json, None).await?;
+        write_junit(junit.as_deref(), &run, &outcome)?;
         return Ok(outcome.status.exit_code());
     }
-    let id = order.detach(places).await?;
+    let id = request.detach(folders).await?;
     print::err(format_args!("Running in the background. Follow it with: nac log -f -s {id}"));
     print::out(if json { serde_json::json!({"session": id}).to_string() } else { id });
     Ok(0)
 }
 
 /// Writes the JUnit file of a run, if one is wanted.
-fn report(file: Option<&PathBuf>, run: &Run, outcome: &Outcome) -> Result<()> {
-    file.map_or(Ok(()), |file| junit::write(file, &run.session().view()?.0.job, outcome))
+fn write_junit(file: Option<&Path>, run: &Run, outcome: &Outcome) -> Result<()> {
+    let Some(file) = file else { return Ok(()) };
+    let (view, _) = run.session().view()?;
+    junit::write(file, &view.job, outcome)
 }
 
 /// `job` with what the command line says in place of what its file does.
-pub fn adjust(
+fn apply_flags(
     mut job: Job,
     limits: &[(String, String)],
-    Placement { worktree, on }: &Placement,
+    PlacementFlags { worktree, on }: &PlacementFlags,
 ) -> Result<Job, Problem> {
-    limits.iter().try_for_each(|(key, value)| job.limits.set(key, value))?;
+    for (key, value) in limits {
+        job.limits.set(key, value)?;
+    }
     job.worktree |= worktree;
     if let Some(target) = on {
         job.runs_on = vec![RunsOn { target: target.clone(), description: None }];
@@ -213,6 +186,7 @@ pub fn adjust(
     Ok(job)
 }
 
-fn pair(text: &str) -> Result<(String, String), &'static str> {
-    text.split_once('=').map(|(key, value)| (key.trim().into(), value.into())).ok_or("write it as KEY=VALUE")
+fn key_and_value(text: &str) -> Result<(String, String), &'static str> {
+    let (key, value) = text.split_once('=').ok_or("write it as KEY=VALUE")?;
+    Ok((key.trim().into(), value.into()))
 }

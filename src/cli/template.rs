@@ -1,12 +1,11 @@
-//! `nac template`, and asking the user to approve a source.
-
-use std::io::{IsTerminal, stderr, stdin};
+//! `nac template`.
 
 use anyhow::Result;
-use nac::job::{Loader, Review, Template, Update};
+use nac::job::{Loader, Template, Update};
 
+use super::approval;
 use super::print::{self, BAD, BOLD, DIM, GOOD, PLAIN, WARN, paint};
-use crate::frontend::Places;
+use crate::frontend::Folders;
 
 #[derive(clap::Subcommand)]
 pub enum TemplateCommand {
@@ -25,13 +24,13 @@ pub enum TemplateCommand {
         consent: Consent,
     },
     /// Pin sources to their latest commits, and show what changed
-    Update(Chosen),
+    Update(SourceArgs),
     /// Show what sources would run, and approve them
-    Approve(Chosen),
+    Approve(SourceArgs),
 }
 
 #[derive(clap::Args)]
-pub struct Chosen {
+pub struct SourceArgs {
     /// A source's name in the lock file [default: all]
     source: Option<String>,
     #[command(flatten)]
@@ -45,24 +44,24 @@ pub struct Consent {
     yes: bool,
 }
 
-pub fn template(command: TemplateCommand, places: &Places) -> Result<u8> {
-    let loader = &places.runtime()?.loader();
+pub fn template(command: TemplateCommand, folders: &Folders) -> Result<u8> {
+    let loader = &folders.runtime()?.loader();
     match command {
         TemplateCommand::Ls { json } => ls(loader, json)?,
-        TemplateCommand::Add { address, consent } => pinned(loader, &loader.add_source(&address)?, &consent)?,
-        TemplateCommand::Update(chosen) => {
-            for name in chosen.names(loader)? {
-                pinned(loader, &loader.update_source(&name)?, &chosen.consent)?;
+        TemplateCommand::Add { address, consent } => show_update(loader, &loader.add_source(&address)?, &consent)?,
+        TemplateCommand::Update(args) => {
+            for name in args.names(loader)? {
+                show_update(loader, &loader.update_source(&name)?, &args.consent)?;
             }
         }
-        TemplateCommand::Approve(chosen) => {
-            for name in chosen.names(loader)? {
-                match loader.review_source(&name)? {
-                    Some(review) if !ask(&review, chosen.consent.yes)? => {
-                        return Err(review.refusal().help("answer yes at a terminal, or pass `--yes`").into());
-                    }
-                    Some(_) => {}
-                    None => print::err(paint(PLAIN, format_args!("`{name}` is approved already."))),
+        TemplateCommand::Approve(args) => {
+            for name in args.names(loader)? {
+                let Some(review) = loader.review_source(&name)? else {
+                    print::err(paint(PLAIN, format_args!("`{name}` is approved already.")));
+                    continue;
+                };
+                if !approval::ask(&review, args.consent.yes)? {
+                    return Err(review.refusal().help("answer yes at a terminal, or pass `--yes`").into());
                 }
             }
         }
@@ -70,61 +69,41 @@ pub fn template(command: TemplateCommand, places: &Places) -> Result<u8> {
     Ok(0)
 }
 
-impl Chosen {
+impl SourceArgs {
     fn names(&self, loader: &Loader) -> Result<Vec<String>> {
         let all = loader.sources()?;
         anyhow::ensure!(
             !all.is_empty(),
             "this project has no template sources; add one with `nac template add GIT-URL`"
         );
-        Ok(self.source.clone().map_or_else(|| all.into_iter().map(|(name, _)| name).collect(), |name| vec![name]))
+        match &self.source {
+            Some(name) => Ok(vec![name.clone()]),
+            None => Ok(all.into_iter().map(|(name, _)| name).collect()),
+        }
     }
 }
 
-/// Shows what a source would run, and approves it if the user says so or has said `yes` already.
-pub fn ask(review: &Review, mut yes: bool) -> Result<bool> {
-    print::err(paint(BOLD, format_args!("The template source {} holds:", review.title)));
-    print::err(paint(PLAIN, print::indent(&review.text, "  ")));
-    if !yes && stdin().is_terminal() && stderr().is_terminal() {
-        print::err(paint(WARN.bold(), "Let all of this run on your machine? Type yes or no."));
-        let mut answer = String::new();
-        stdin().read_line(&mut answer)?;
-        yes = matches!(answer.trim().to_lowercase().as_str(), "y" | "yes");
-    }
-    if yes {
-        review.approve()?;
-        print::err(paint(GOOD, "Approved."));
-    }
-    Ok(yes)
-}
-
-fn pinned(loader: &Loader, Update { name, before, after, diff }: &Update, consent: &Consent) -> Result<()> {
+fn show_update(loader: &Loader, Update { name, before, after, diff, .. }: &Update, consent: &Consent) -> Result<()> {
     for line in diff.lines() {
-        print::out(paint(
-            if line.starts_with('+') {
-                GOOD
-            } else if line.starts_with('-') {
-                BAD
-            } else {
-                PLAIN
-            },
-            line,
-        ));
+        let style = match line.chars().next() {
+            Some('+') => GOOD,
+            Some('-') => BAD,
+            _ => PLAIN,
+        };
+        print::out(paint(style, line));
     }
     let commit = &after.commit;
     let templates = after.templates.join(", ");
-    print::err(paint(
-        PLAIN,
-        match before {
-            Some(before) if before == after => format!("`{name}` is up to date, at {commit:.12}."),
-            Some(before) => {
-                format!("Moved `{name}` from {:.12} to {commit:.12}. Commit .nac/templates.lock.", before.commit)
-            }
-            None => format!("Added `{name}` at {commit:.12}, with {templates}. Commit .nac/templates.lock."),
-        },
-    ));
+    let message = match before {
+        Some(before) if before == after => format!("`{name}` is up to date, at {commit:.12}."),
+        Some(before) => {
+            format!("Moved `{name}` from {:.12} to {commit:.12}. Commit .nac/templates.lock.", before.commit)
+        }
+        None => format!("Added `{name}` at {commit:.12}, with {templates}. Commit .nac/templates.lock."),
+    };
+    print::err(paint(PLAIN, message));
     if let Some(review) = loader.review_source(name)?
-        && !ask(&review, consent.yes)?
+        && !approval::ask(&review, consent.yes)?
     {
         print::err(paint(WARN, "Not approved, so none of it can run yet. Approve it with `nac template approve`."));
     }
@@ -151,8 +130,12 @@ fn ls(loader: &Loader, json: bool) -> Result<()> {
     for Template { name, origin, description, params, problem, .. } in templates {
         let about = paint(PLAIN, nac::text::preview(&description.unwrap_or_default(), 300));
         print::out(format_args!("{} {}  {about}", paint(BOLD, name), paint(DIM, format_args!("({origin})"))));
-        params.iter().for_each(|param| print::out(paint(PLAIN, format_args!("    {param}"))));
-        problem.iter().for_each(|problem| print::out(paint(WARN, print::indent(problem, "    "))));
+        for param in &params {
+            print::out(paint(PLAIN, format_args!("    {param}")));
+        }
+        if let Some(problem) = &problem {
+            print::out(paint(WARN, print::indent(problem, "    ")));
+        }
     }
     Ok(())
 }

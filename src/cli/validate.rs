@@ -3,12 +3,13 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
+use indexmap::IndexSet;
 use nac::job::{Loaded, Origin, Part};
 use serde_json::json;
 
+use super::job_source::JobSource;
 use super::print::{self, BOLD, DIM, GOOD, PLAIN, WARN, paint};
-use super::start::Source;
-use crate::frontend::Places;
+use crate::frontend::Folders;
 
 /// The widest value that has its origin on the same line.
 const WIDTH: usize = 56;
@@ -16,7 +17,7 @@ const WIDTH: usize = 56;
 #[derive(clap::Args)]
 pub struct ValidateArgs {
     #[command(flatten)]
-    source: Source,
+    source: JobSource,
     /// Also show the system prompt of each role, before any hook
     #[arg(long)]
     prompts: bool,
@@ -25,19 +26,22 @@ pub struct ValidateArgs {
     json: bool,
 }
 
-pub fn validate(ValidateArgs { source, prompts: show_prompts, json }: ValidateArgs, places: &Places) -> Result<u8> {
-    let Loaded { job, parts, unapproved } = source.resolve(places)?;
+pub fn validate(ValidateArgs { source, prompts: show_prompts, json }: ValidateArgs, folders: &Folders) -> Result<u8> {
+    let Loaded { job, parts, unapproved, .. } = source.resolve(folders)?;
     // Checking a script means running its top level.
-    let mut prompts = if unapproved.is_empty() { places.runtime()?.validate(job.clone())? } else { BTreeMap::new() };
-    prompts.retain(|_, _| show_prompts);
+    let mut prompts = if unapproved.is_empty() { folders.runtime()?.validate(job.clone())? } else { BTreeMap::new() };
+    if !show_prompts {
+        prompts.clear();
+    }
     if json {
         print::json(&json!({"job": job, "parts": parts, "prompts": prompts}));
     } else {
-        let mut keys: Vec<&str> = Vec::new();
-        parts.iter().for_each(|part| keys.extend(Some(part.key.as_str()).filter(|key| !keys.contains(key))));
+        let keys: IndexSet<&str> = parts.iter().map(|part| part.key.as_str()).collect();
         for key in keys {
             print::out(paint(BOLD, key));
-            parts.iter().filter(|part| part.key == key).for_each(|part| print::out(shown(part, places)));
+            for part in parts.iter().filter(|part| part.key == key) {
+                print::out(part_with_origin(part, folders));
+            }
         }
         for (role, prompt) in prompts {
             print::out(format_args!(
@@ -63,8 +67,8 @@ pub fn schema() -> Result<u8> {
 }
 
 /// A part's value, and beside its last line where it came from.
-fn shown(part: &Part, places: &Places) -> String {
-    let file = part.file.as_deref().map(|file| file.strip_prefix(&places.current).unwrap_or(file));
+fn part_with_origin(part: &Part, folders: &Folders) -> String {
+    let file = part.file.as_deref().map(|file| file.strip_prefix(&folders.current).unwrap_or(file));
     let origin = match (file, &part.origin) {
         (None, _) => "the command line".into(),
         (Some(file), Origin::Bundled | Origin::Source) => {
@@ -73,6 +77,7 @@ fn shown(part: &Part, places: &Places) -> String {
         (Some(file), _) => file.display().to_string(),
     };
     let value = print::indent(part.value.trim_end(), "  ");
-    let gap = " ".repeat(WIDTH.saturating_sub(value.lines().last().unwrap_or_default().chars().count()));
+    let last_line = value.lines().last().unwrap_or_default();
+    let gap = " ".repeat(WIDTH.saturating_sub(last_line.chars().count()));
     format!("{}{gap}  {}", paint(PLAIN, value), paint(DIM, format_args!("← {origin}")))
 }

@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 
 /// The most bytes of one text, and about those of a page.
 pub const LONGEST_TEXT: usize = 20_000;
-const USUAL: usize = 20;
-const MOST: usize = 200;
+const DEFAULT_LIMIT: usize = 20;
+const MAX_LIMIT: usize = 200;
 
 #[derive(Clone, Copy, Deserialize, JsonSchema)]
 pub struct Paging {
@@ -25,14 +25,16 @@ impl Paging {
         let start = if skip < 0 { items.len() - distance } else { distance };
         let mut shown = Vec::new();
         let mut bytes = 0;
-        for item in items[start..].iter().take(self.limit.unwrap_or(USUAL).clamp(1, MOST)).map(show) {
+        let limit = self.limit.unwrap_or(DEFAULT_LIMIT).clamp(1, MAX_LIMIT);
+        for item in items[start..].iter().take(limit).map(show) {
             bytes += item.to_string().len();
             if bytes > LONGEST_TEXT && !shown.is_empty() {
                 break;
             }
             shown.push(item);
         }
-        let next = Some(start + shown.len()).filter(|next| *next < items.len());
+        let end = start + shown.len();
+        let next = if end < items.len() { Some(end) } else { None };
         json!({key: shown, "total": items.len(), "next_offset": next})
     }
 }

@@ -16,13 +16,18 @@ pub struct Views(Mutex<IndexMap<String, Arc<CachedView>>>);
 /// One session's view, and how far into the journal it reaches.
 pub struct CachedView {
     session: Session,
-    folded: Mutex<(View, Reader)>,
+    folded: Mutex<Folded>,
+}
+
+struct Folded {
+    view: View,
+    reader: Reader,
 }
 
 impl Views {
-    /// What `look` makes of `session` as it is now.
-    pub fn look<T>(&self, session: &Session, look: impl FnOnce(&View) -> T) -> Result<T, Error> {
-        self.of(session)?.look(look)
+    /// What `read` makes of `session` as it is now.
+    pub fn with_view<T>(&self, session: &Session, read: impl FnOnce(&View) -> T) -> Result<T, Error> {
+        self.of(session)?.with_view(read)
     }
 
     /// The view of `session`, which stays in the cache for as long as it is held.
@@ -31,7 +36,7 @@ impl Views {
         let view = match views.shift_remove(session.id()) {
             Some(view) => view,
             None => {
-                let folded = Mutex::new((View::default(), session.reader()?));
+                let folded = Mutex::new(Folded { view: View::default(), reader: session.reader()? });
                 Arc::new(CachedView { session: session.clone(), folded })
             }
         };
@@ -46,18 +51,18 @@ impl Views {
 }
 
 impl CachedView {
-    /// Catches up with the journal, and gives `look` the view.
-    pub fn look<T>(&self, look: impl FnOnce(&View) -> T) -> Result<T, Error> {
+    /// Catches up with the journal, and gives `read` the view.
+    pub fn with_view<T>(&self, read: impl FnOnce(&View) -> T) -> Result<T, Error> {
         if !self.session.folder().exists() {
             return Err(Error::NotFound(self.session.id().into()));
         }
-        let (view, reader) = &mut *self.folded.lock();
+        let Folded { view, reader } = &mut *self.folded.lock();
         if let Err(error) = self.session.catch_up(view, reader) {
-            // The user may mend the journal, so the next look begins afresh.
+            // The user may mend the journal, so the next call begins afresh.
             *view = View::default();
             *reader = self.session.reader()?;
             return Err(error);
         }
-        Ok(look(view))
+        Ok(read(view))
     }
 }

@@ -54,6 +54,7 @@ pub enum Wanted {
 
 /// A job, with where its parts came from.
 #[derive(Debug, Clone)]
+#[non_exhaustive]
 pub struct Loaded {
     /// The job, with the policy applied.
     pub job: Job,

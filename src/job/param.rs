@@ -48,6 +48,7 @@ impl ParamType {
 
 /// A parameter as it is declared.
 #[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
 pub struct Param {
     /// Its name.
     pub name: String,

@@ -12,7 +12,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Server, reply};
-use crate::frontend::{LONGEST_TEXT, Paging, Whose, page_of_steps};
+use crate::frontend::{AgentFilter, LONGEST_TEXT, Paging, page_of_steps};
 
 const PREVIEW: usize = 200;
 
@@ -42,35 +42,35 @@ struct OfAgents {
     /// The session's id.
     session_id: String,
     #[serde(flatten)]
-    whose: Whose,
+    filter: AgentFilter,
     #[serde(flatten)]
     paging: Paging,
 }
 
-#[tool_router(router = reading, vis = "pub(super)")]
+#[tool_router(router = read_tools, vis = "pub(super)")]
 impl Server {
     /// Gives what the user, the orchestrator and nac said to each other, oldest first.
     #[tool(annotations(read_only_hint = true, open_world_hint = false))]
-    async fn get_messages(&self, Parameters(of): Parameters<OfSession>) -> CallToolResult {
-        reply(self.off(move |server| server.messages(&of)).await)
+    async fn get_messages(&self, Parameters(args): Parameters<OfSession>) -> CallToolResult {
+        reply(self.blocking(move |server| server.messages(&args)).await)
     }
 
     /// Gives what workers handed off, oldest first, with the files that changed and the commands that ran.
     #[tool(annotations(read_only_hint = true, open_world_hint = false))]
-    async fn get_thread_episodes(&self, Parameters(of): Parameters<OfThread>) -> CallToolResult {
-        reply(self.off(move |server| server.episodes(&of)).await)
+    async fn get_thread_episodes(&self, Parameters(args): Parameters<OfThread>) -> CallToolResult {
+        reply(self.blocking(move |server| server.episodes(&args)).await)
     }
 
     /// Gives short previews of workers' steps, oldest first. With offset -20, it shows what a thread is doing now.
     #[tool(annotations(read_only_hint = true, open_world_hint = false))]
-    async fn get_thread_events(&self, Parameters(of): Parameters<OfThread>) -> CallToolResult {
-        reply(self.off(move |server| server.events(&of)).await)
+    async fn get_thread_events(&self, Parameters(args): Parameters<OfThread>) -> CallToolResult {
+        reply(self.blocking(move |server| server.events(&args)).await)
     }
 
     /// Gives what workers and auditors were told and did, oldest first: each call with its arguments and result.
     #[tool(annotations(read_only_hint = true, open_world_hint = false))]
-    async fn get_thread_steps(&self, Parameters(of): Parameters<OfAgents>) -> CallToolResult {
-        reply(self.off(move |server| server.steps(&of)).await)
+    async fn get_thread_steps(&self, Parameters(args): Parameters<OfAgents>) -> CallToolResult {
+        reply(self.blocking(move |server| server.steps(&args)).await)
     }
 }
 
@@ -80,10 +80,11 @@ impl Server {
             let text = shorten(text, LONGEST_TEXT);
             json!({"at": nac::text::moment(*at), "from": voice, "thread": thread, "text": text})
         };
-        Ok(self.views.look(&self.scope.session(session_id)?.0, |view| paging.of("messages", &view.chat, show))?)
+        let (session, _) = self.scope.session(session_id)?;
+        Ok(self.views.with_view(&session, |view| paging.of("messages", &view.chat, show))?)
     }
 
-    fn episodes(&self, of: &OfThread) -> Result<Value> {
+    fn episodes(&self, args: &OfThread) -> Result<Value> {
         let show = |entry: &&Entry| {
             json!({
                 "thread": entry.thread,
@@ -94,36 +95,42 @@ impl Server {
                 "evidence": entry.evidence.to_string(),
             })
         };
-        self.views.look(&self.scope.session(&of.session_id)?.0, |view| {
-            of.check(view)?;
-            let work = view.batches.iter().flat_map(|batch| &batch.work).filter(|(name, _)| of.covers(name));
+        let (session, _) = self.scope.session(&args.session_id)?;
+        self.views.with_view(&session, |view| {
+            args.check(view)?;
+            let work = view.batches.iter().flat_map(|batch| &batch.work).filter(|(name, _)| args.covers(name));
             let mut work: Vec<_> = work.map(|(_, work)| work).collect();
             // In the order of their ends, so that a page stays as it is while the session goes on.
             work.sort_by_key(|work| work.ended.unwrap_or(u64::MAX));
-            Ok(of.paging.of("episodes", &Vec::from_iter(work.into_iter().flat_map(|work| &work.entries)), show))
+            let entries: Vec<_> = work.into_iter().flat_map(|work| &work.entries).collect();
+            Ok(args.paging.of("episodes", &entries, show))
         })?
     }
 
-    fn events(&self, of: &OfThread) -> Result<Value> {
-        let (session, _) = self.scope.session(&of.session_id)?;
-        let mut steps = Vec::new();
-        session
-            .reader()?
-            .read_with_output(|record| steps.extend(ThreadEvent::of(&record).filter(|step| of.covers(&step.thread))))?;
-        if steps.is_empty() {
-            self.views.look(&session, |view| of.check(view))??;
+    fn events(&self, args: &OfThread) -> Result<Value> {
+        let (session, _) = self.scope.session(&args.session_id)?;
+        let mut events = Vec::new();
+        session.reader()?.read_with_output(|record| {
+            if let Some(event) = ThreadEvent::of(&record)
+                && args.covers(&event.thread)
+            {
+                events.push(event);
+            }
+        })?;
+        if events.is_empty() {
+            self.views.with_view(&session, |view| args.check(view))??;
         }
         let show = |ThreadEvent { at, thread, kind, text }: &ThreadEvent| {
-            let thread = of.thread.is_none().then_some(thread);
+            let thread = args.thread.is_none().then_some(thread);
             let text = Some(text).filter(|text| !text.is_empty());
             json!({"at": nac::text::moment(*at), "thread": thread, "kind": kind, "text": text})
         };
-        Ok(of.paging.of("events", &steps, show))
+        Ok(args.paging.of("events", &events, show))
     }
 
-    fn steps(&self, OfAgents { session_id, whose, paging }: &OfAgents) -> Result<Value> {
+    fn steps(&self, OfAgents { session_id, filter, paging }: &OfAgents) -> Result<Value> {
         let (session, _) = self.scope.session(session_id)?;
-        let agents = self.views.look(&session, |view| whose.agents(view))??;
+        let agents = self.views.with_view(&session, |view| filter.agents(view))??;
         page_of_steps(&session, &agents, *paging, LONGEST_TEXT)
     }
 }
@@ -134,7 +141,7 @@ impl OfThread {
     }
 
     fn check(&self, view: &View) -> Result<()> {
-        Ok(Whose { thread: self.thread.clone(), auditor: None }.check(view)?)
+        Ok(AgentFilter { thread: self.thread.clone(), auditor: None }.check(view)?)
     }
 }
 
@@ -153,7 +160,8 @@ impl ThreadEvent {
             Event::Heard { .. } => ("heard_steering", String::new()),
             Event::Waiting { reason: Some(reason), .. } => ("waiting", reason.clone()),
             Event::ToolStarted { tool, args, .. } => ("tool_call", format!("{tool} {args}")),
-            Event::ToolEnded { failed, text, .. } => (if *failed { "tool_error" } else { "tool_result" }, text.clone()),
+            Event::ToolEnded { failed: true, text, .. } => ("tool_error", text.clone()),
+            Event::ToolEnded { failed: false, text, .. } => ("tool_result", text.clone()),
             Event::Output { text, .. } => ("output", text.trim_end().lines().last()?.into()),
             Event::Logged { text, .. } => ("log", text.clone()),
             Event::DispatchEnded { entry, .. } => (entry.ending.as_str(), entry.reason.clone().unwrap_or_default()),

@@ -9,45 +9,54 @@ use nac::session::{Session, Summary};
 use nac::text::preview;
 use nac::tools::Processes;
 
-use crate::frontend::Places;
+use crate::frontend::Folders;
 
 pub struct Scope {
-    pub places: Places,
+    pub folders: Folders,
     roots: Vec<PathBuf>,
 }
 
 impl Scope {
-    pub fn new(places: &Places, roots: &[PathBuf]) -> Self {
+    pub fn new(folders: &Folders, roots: &[PathBuf]) -> Self {
         // Some clients start their servers in `/`, by which nobody means to give away the whole machine.
         let roots = roots.iter().filter(|root| root.parent().is_some()).cloned().collect();
-        Self { places: places.clone(), roots }
+        Self { folders: folders.clone(), roots }
     }
 
     /// The roots, but for nac's own folders and the hidden files of the user's home, where credentials are.
     pub fn bounds(&self) -> Bounds {
-        let entries = std::env::home_dir().and_then(|home| home.read_dir().ok()).into_iter().flatten().flatten();
-        let hidden = entries.filter(|entry| entry.file_name().as_encoded_bytes().starts_with(b"."));
-        let own = [self.places.home.clone(), self.places.config.clone()];
-        Bounds::new(&self.roots, &hidden.map(|entry| entry.path()).chain(own).collect::<Vec<_>>())
+        let mut excluded = vec![];
+        if let Some(home) = std::env::home_dir()
+            && let Ok(entries) = home.read_dir()
+        {
+            for entry in entries.flatten() {
+                if entry.file_name().as_encoded_bytes().starts_with(b".") {
+                    excluded.push(entry.path());
+                }
+            }
+        }
+        excluded.push(self.folders.home.clone());
+        excluded.push(self.folders.config.clone());
+        Bounds::new(&self.roots, &excluded)
     }
 
-    /// The places for work in `directory`, which starts at the server's own.
-    pub fn enter(&self, directory: Option<&Path>) -> Result<Places> {
-        let workspace = self.bounds().admit(&self.places.workspace.join(directory.unwrap_or(Path::new(""))))?;
+    /// The folders for work in `directory`, which starts at the server's own.
+    pub fn folders_for(&self, directory: Option<&Path>) -> Result<Folders> {
+        let workspace = self.bounds().admit(&self.folders.workspace.join(directory.unwrap_or(Path::new(""))))?;
         ensure!(workspace.is_dir(), "there is no directory {}; name one that exists", workspace.display());
-        Ok(Places { workspace, ..self.places.clone() })
+        Ok(Folders { workspace, ..self.folders.clone() })
     }
 
-    /// Loads jobs in `places` for the client, and doubts the files that workers may have written.
-    pub fn loader(&self, places: &Places) -> Result<BoundedLoader> {
+    /// Loads jobs in `folders` for the client, and doubts the files that workers may have written.
+    pub fn loader(&self, folders: &Folders) -> Result<BoundedLoader> {
         let mut bounds = self.bounds();
-        for session in places.sessions().all()? {
+        for session in folders.sessions().all()? {
             let Ok(summary) = session.summary() else { continue };
             let may_write = summary.status == Status::Running || !Processes::kept(&session.processes()).is_empty();
             let until = if may_write { u64::MAX } else { summary.updated };
             bounds.worked_in(summary.settings.workspace, summary.created..=until);
         }
-        Ok(BoundedLoader::new(&places.runtime()?.loader(), bounds))
+        Ok(BoundedLoader::new(&folders.runtime()?.loader(), bounds))
     }
 
     /// A parameter, in which `@FILE` stands for the text of a file.
@@ -56,7 +65,9 @@ impl Scope {
             Some(file) => format!("@{}", self.bounds().admit(&workspace.join(file))?.display()),
             None => value.into(),
         };
-        Ok((key.into(), param_argument(&format!("={value}"), workspace)?.1))
+        // The key is left out, since one that holds `=` would be split in the wrong place.
+        let (_, value) = param_argument(&format!("={value}"), workspace)?;
+        Ok((key.into(), value))
     }
 
     /// A model's name, with the true path of its file if it is a replay.
@@ -70,22 +81,27 @@ impl Scope {
     /// The sessions that were started within bounds, most recently started first.
     pub fn sessions(&self) -> Result<Vec<Summary>> {
         let bounds = self.bounds();
-        let all = self.places.sessions().list()?;
+        let all = self.folders.sessions().list()?;
         Ok(all.into_iter().filter(|summary| bounds.holds(&summary.directory)).collect())
     }
 
     /// The session whose id starts with `id`. One that was started elsewhere is as good as none.
     pub fn session(&self, id: &str) -> Result<(Session, Summary)> {
         let bounds = self.bounds();
-        let named = self.places.sessions().starting_with(id)?;
-        let readable = named.into_iter().filter_map(|session| session.summary().ok().map(|summary| (session, summary)));
-        let mut found: Vec<_> = readable.filter(|(_, summary)| bounds.holds(&summary.directory)).collect();
+        let mut found = vec![];
+        for session in self.folders.sessions().starting_with(id)? {
+            if let Ok(summary) = session.summary()
+                && bounds.holds(&summary.directory)
+            {
+                found.push((session, summary));
+            }
+        }
         let id = preview(id, 40);
         ensure!(found.len() < 2, "`{id}` is the start of {} ids; give the whole id", found.len());
         found.pop().ok_or_else(|| anyhow!("there is no session `{id}` in this server's directories; see list_sessions"))
     }
 
-    /// As [`Self::session`], for one that the client is to give orders to.
+    /// As [`Self::session`], for one that the client is to steer or resume.
     pub fn session_to_direct(&self, id: &str) -> Result<(Session, Summary)> {
         let (session, summary) = self.session(id)?;
         let id = session.id();
@@ -96,19 +112,23 @@ impl Scope {
         Ok((session, summary))
     }
 
-    /// Checks the files that resuming reads anew, since a worker may have put links in their places.
-    pub fn places_to_resume(&self, summary: &Summary) -> Result<Places> {
-        let places = self.enter(Some(&summary.directory))?;
+    /// Checks the files that resuming reads anew, since a worker may have put links in their stead.
+    pub fn folders_to_resume(&self, summary: &Summary) -> Result<Folders> {
+        let folders = self.folders_for(Some(&summary.directory))?;
         let bounds = self.bounds();
-        self.loader(&places)?.check_policy()?;
-        let files = summary.settings.models.values().filter_map(|model| replay_file(model));
-        for file in files.map(|file| places.workspace.join(file)).filter(|file| bounds.holds(file)) {
-            bounds.admit(&file)?;
+        self.loader(&folders)?.check_policy()?;
+        for model in summary.settings.models.values() {
+            let Some(file) = replay_file(model) else { continue };
+            let file = folders.workspace.join(file);
+            if bounds.holds(&file) {
+                bounds.admit(&file)?;
+            }
         }
-        Ok(places)
+        Ok(folders)
     }
 }
 
 fn replay_file(model: &str) -> Option<&str> {
-    model.trim().split_once('/').filter(|(provider, _)| provider.eq_ignore_ascii_case("replay")).map(|(_, file)| file)
+    let (provider, file) = model.trim().split_once('/')?;
+    provider.eq_ignore_ascii_case("replay").then_some(file)
 }

@@ -24,8 +24,8 @@ use crate::frontend::Paging;
 const LONGEST_WAIT: f64 = 50.0;
 const POLL: Duration = Duration::from_millis(25);
 /// How many criteria and threads are shown, and for how many criteria the output.
-const SHOWN: usize = 20;
-const OUTPUTS: usize = 5;
+const MOST_SHOWN: usize = 20;
+const MOST_OUTPUTS: usize = 5;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -45,12 +45,12 @@ struct Watch {
     version: Option<usize>,
 }
 
-#[tool_router(router = watching, vis = "pub(super)")]
+#[tool_router(router = status_tools, vis = "pub(super)")]
 impl Server {
     /// Lists the sessions in the server's directories, however they were started, the latest first.
     #[tool(annotations(read_only_hint = true, open_world_hint = false))]
     async fn list_sessions(&self, Parameters(Listing { paging }): Parameters<Listing>) -> CallToolResult {
-        reply(self.off(move |server| Ok(paging.of("sessions", &server.scope.sessions()?, brief))).await)
+        reply(self.blocking(move |server| Ok(paging.of("sessions", &server.scope.sessions()?, brief))).await)
     }
 
     /// Tells where a session stands: its status, criteria, latest batch, cost and, at the end, its answer. Only
@@ -59,31 +59,42 @@ impl Server {
     async fn get_session_status(
         &self,
         Parameters(watch): Parameters<Watch>,
-        gone: CancellationToken,
+        cancellation: CancellationToken,
     ) -> CallToolResult {
-        reply(self.watch(watch, gone).await)
+        reply(self.watch(watch, cancellation).await)
     }
+}
+
+/// What one poll of a session found.
+enum Polled {
+    Ready(Value),
+    Unchanged { version: usize },
 }
 
 impl Server {
     async fn watch(
         &self,
         Watch { session_id, wait, version: mut seen }: Watch,
-        gone: CancellationToken,
+        cancellation: CancellationToken,
     ) -> Result<Value> {
         let deadline = Instant::now() + Duration::from_secs_f64(wait.unwrap_or_default().clamp(0.0, LONGEST_WAIT));
-        let (session, _) = self.off(move |server| server.scope.session(&session_id)).await?;
+        let (session, _) = self.blocking(move |server| server.scope.session(&session_id)).await?;
         loop {
             let session = session.clone();
-            let is_late = Instant::now() >= deadline || gone.is_cancelled();
-            let look = move |view: &View| {
-                let now = version(view);
+            let is_late = Instant::now() >= deadline || cancellation.is_cancelled();
+            let poll = move |view: &View| {
+                let version = version(view);
                 let has_stopped = view.summary.status != Status::Running;
-                (now, (is_late || has_stopped || seen.is_some_and(|seen| seen != now)).then(|| full(view)))
+                let has_changed = seen.is_some_and(|seen| seen != version);
+                if is_late || has_stopped || has_changed {
+                    Polled::Ready(full(view))
+                } else {
+                    Polled::Unchanged { version }
+                }
             };
-            match self.off(move |server| Ok(server.views.look(&session, look)?)).await? {
-                (_, Some(status)) => return Ok(status),
-                (now, None) => seen = Some(now),
+            match self.blocking(move |server| Ok(server.views.with_view(&session, poll)?)).await? {
+                Polled::Ready(status) => return Ok(status),
+                Polled::Unchanged { version } => seen = Some(version),
             }
             sleep(POLL).await;
         }
@@ -92,7 +103,9 @@ impl Server {
 
 /// A number that grows with each thing worth waking for, but not with every step of a worker.
 fn version(View { summary, chat, checks, .. }: &View) -> usize {
-    let starts_and_ends = 2 * summary.runs - u32::from(summary.status == Status::Running && summary.runs > 0);
+    let is_running = summary.status == Status::Running && summary.runs > 0;
+    let ended_runs = if is_running { summary.runs - 1 } else { summary.runs };
+    let starts_and_ends = summary.runs + ended_runs;
     let work = starts_and_ends + summary.batches + summary.dispatches;
     work as usize + chat.len() + checks.values().map(Vec::len).sum::<usize>()
 }
@@ -116,54 +129,62 @@ fn full(view: &View) -> Value {
     let summary = &view.summary;
     let outcome = view.outcome.as_ref();
     let text = |text: &str, most| (!text.is_empty()).then(|| shorten(text, most).into_owned());
-    let notes = outcome.into_iter().flat_map(|outcome| &outcome.notes).take(SHOWN);
+    let notes = outcome.into_iter().flat_map(|outcome| &outcome.notes).take(MOST_SHOWN);
     let notes: Vec<_> = notes.map(|note| preview(note, 400)).collect();
-    let details = [
-        ("version", json!(version(view))),
-        (if summary.status == Status::Waiting { "question" } else { "reason" }, json!(summary.reason)),
-        ("answer", json!(outcome.and_then(|outcome| text(outcome.answer.as_ref()?, 6000)))),
-        ("notes", json!((!notes.is_empty()).then_some(notes))),
-        ("step", json!(text(view.waiting.as_ref().unwrap_or(&view.step), 200))),
-        ("plan", json!(text(&view.plan, 1500))),
-        ("criteria", criteria(view)),
-        ("batch", json!(view.batches.last().map(batch))),
-        ("active_seconds", json!(summary.active / 1000)),
-        ("next", json!(next(summary))),
-    ];
+    let answer = outcome.and_then(|outcome| outcome.answer.as_deref()).unwrap_or_default();
+    let reason_key = if summary.status == Status::Waiting { "question" } else { "reason" };
     let mut status = brief(summary);
-    details.into_iter().for_each(|(key, value)| status[key] = value);
+    status["version"] = json!(version(view));
+    status[reason_key] = json!(summary.reason);
+    status["answer"] = json!(text(answer, 6000));
+    status["notes"] = if notes.is_empty() { Value::Null } else { json!(notes) };
+    status["step"] = json!(text(view.waiting.as_ref().unwrap_or(&view.step), 200));
+    status["plan"] = json!(text(&view.plan, 1500));
+    status["criteria"] = criteria(view);
+    status["batch"] = json!(view.batches.last().map(batch));
+    status["active_seconds"] = json!(summary.active / 1000);
+    status["next"] = json!(next(summary));
     status
 }
 
 /// The criteria, those that do not pass first.
 fn criteria(view: &View) -> Value {
     let mut criteria: Vec<_> = view.summary.criteria.iter().collect();
-    criteria.sort_by_key(|(_, verdict)| (*verdict == Verdict::Passed, *verdict == Verdict::NotChecked));
-    let show = |(index, (name, verdict)): (usize, &(String, Verdict))| {
-        let latest = view.checks.get(name).and_then(|results| results.last());
-        let failure = latest.filter(|_| index < OUTPUTS && *verdict != Verdict::Passed);
-        let passed_before = latest.filter(|latest| latest.baseline || latest.result.passed_before);
-        json!({
-            "name": preview(name, 120),
-            "verdict": verdict,
-            "output": failure.map(|latest| shorten(&latest.result.output, 800)).filter(|output| !output.is_empty()),
-            "passed_before_any_work": passed_before.and((*verdict == Verdict::Passed).then_some(true)),
-        })
-    };
-    criteria.into_iter().take(SHOWN).enumerate().map(show).collect()
+    criteria.sort_by_key(|(_, verdict)| match verdict {
+        Verdict::Failed | Verdict::CouldNotRun => 0,
+        Verdict::NotChecked => 1,
+        Verdict::Passed => 2,
+    });
+    let mut shown = vec![];
+    for (index, (name, verdict)) in criteria.into_iter().take(MOST_SHOWN).enumerate() {
+        let mut criterion = json!({"name": preview(name, 120), "verdict": verdict});
+        if let Some(latest) = view.checks.get(name).and_then(|results| results.last()) {
+            let passed = *verdict == Verdict::Passed;
+            if !passed && index < MOST_OUTPUTS && !latest.result.output.is_empty() {
+                criterion["output"] = json!(shorten(&latest.result.output, 800));
+            }
+            if passed && (latest.baseline || latest.result.passed_before) {
+                criterion["passed_before_any_work"] = json!(true);
+            }
+        }
+        shown.push(criterion);
+    }
+    Value::Array(shown)
 }
 
 /// How many dispatches have come how far, and the threads: first those that went wrong, then those at work.
 fn batch(batch: &Batch) -> Value {
     let mut counts = IndexMap::<_, usize>::new();
-    batch.work.values().for_each(|work| *counts.entry(work.progress.as_str()).or_default() += 1);
+    for work in batch.work.values() {
+        *counts.entry(work.progress.as_str()).or_default() += 1;
+    }
     let mut work: Vec<_> = batch.work.iter().collect();
     work.sort_by_key(|(_, work)| match work.progress {
         Progress::Ended(Ending::Failed | Ending::Unfinished) => 0,
         Progress::Running | Progress::Waiting => 1,
         _ => 2,
     });
-    let threads = work.into_iter().take(SHOWN).map(|(name, work)| {
+    let threads = work.into_iter().take(MOST_SHOWN).map(|(name, work)| {
         let reason = work.entries.last().filter(|_| !work.progress.is_active()).and_then(|entry| entry.reason.as_ref());
         let detail = Some(preview(reason.unwrap_or(&work.step), 160)).filter(|detail| !detail.is_empty());
         json!({"name": name, "progress": work.progress, "detail": detail})

@@ -47,6 +47,7 @@ pub trait Hook: Send + Sync {
 /// Whose context a prompt opens.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Role {
     /// The planning model.
     Orchestrator,
@@ -69,6 +70,7 @@ impl Role {
 
 /// A system prompt.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Prompt {
     /// Who will read it.
     pub role: Role,
@@ -80,6 +82,7 @@ pub struct Prompt {
 
 /// An episode that is not yet committed.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Draft {
     /// Its thread.
     pub thread: String,

@@ -62,10 +62,13 @@ impl Host {
     /// neither would ever be dropped.
     pub fn local<T: Any + Default + Send + Sync>(&self) -> Arc<T> {
         let mut locals = self.0.locals.lock();
-        locals.iter().find_map(|local| local.clone().downcast().ok()).unwrap_or_else(|| {
-            let made = Arc::<T>::default();
-            locals.push(made.clone());
-            made
-        })
+        for local in locals.iter() {
+            if let Ok(found) = local.clone().downcast::<T>() {
+                return found;
+            }
+        }
+        let made = Arc::<T>::default();
+        locals.push(made.clone());
+        made
     }
 }

@@ -41,7 +41,7 @@ pub struct ToolOutput {
     pub text: String,
     /// Pictures to go with it.
     pub images: Vec<Image>,
-    /// Whether the call waited on something that is still running, so that asking again is no circle.
+    /// Whether the call waited on something that is still running, so that asking again does not count as repetition.
     pub waited: bool,
 }
 

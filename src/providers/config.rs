@@ -66,6 +66,7 @@ pub struct ModelSettings {
 /// A wire format.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Format {
     /// OpenAI's Chat Completions, which most servers speak.
     Chat,

@@ -1,7 +1,6 @@
 //! The routes under `/api`. `docs/dashboard.md` describes each.
 
 use std::collections::BTreeMap;
-use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,45 +8,44 @@ use axum::extract::rejection::{JsonRejection, QueryRejection};
 use axum::extract::{Path, Query, State};
 use axum::http::StatusCode;
 use axum::response::IntoResponse;
-use axum::response::sse::{Event, KeepAlive, Sse};
 use axum::routing::{get, post};
 use axum::{Json, Router};
 use nac::Job;
 use nac::session::{Session, Summary};
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::update::{Detail, Told, Update};
-use super::{Refusal, report};
-use crate::frontend::{CachedView, Options, Order, Paging, Places, Task, Views, Whose, page_of_steps};
+use super::update::{ClientState, Detail, Update};
+use super::{ApiError, report, stream};
+use crate::frontend::{AgentFilter, CachedView, Folders, Options, Paging, RunRequest, Task, Views, page_of_steps};
 
 /// How often a stream looks at a journal, and at the list of sessions.
 const SESSION_POLL: Duration = Duration::from_millis(20);
 const LIST_POLL: Duration = Duration::from_millis(500);
 
 /// How long a run that has ended may go on holding its session.
-const LETTING_GO: Duration = Duration::from_secs(30);
+const RELEASE_TIMEOUT: Duration = Duration::from_secs(30);
 
-type Answer<T = Value> = Result<Json<T>, Refusal>;
+type Answer<T = Value> = Result<Json<T>, ApiError>;
 type Body<T> = Result<Json<T>, JsonRejection>;
 
 #[derive(Clone)]
 struct Api {
-    places: Places,
+    folders: Folders,
     views: Arc<Views>,
 }
 
 impl Api {
-    fn session(&self, id: &str) -> Result<Session, Refusal> {
-        Ok(self.places.sessions().find(id)?)
+    fn session(&self, id: &str) -> Result<Session, ApiError> {
+        Ok(self.folders.sessions().find(id)?)
     }
 
-    fn view(&self, id: &str) -> Result<Arc<CachedView>, Refusal> {
+    fn view(&self, id: &str) -> Result<Arc<CachedView>, ApiError> {
         Ok(self.views.of(&self.session(id)?)?)
     }
 }
 
-pub fn routes(places: &Places) -> Router {
+pub fn routes(folders: &Folders) -> Router {
     Router::new()
         .route("/templates", get(templates))
         .route("/events", get(follow_list))
@@ -60,70 +58,45 @@ pub fn routes(places: &Places) -> Router {
         .route("/sessions/{id}/steer", post(steer))
         .route("/sessions/{id}/resume", post(resume))
         .route("/sessions/{id}/cancel", post(cancel))
-        .fallback(async || Refusal::new(StatusCode::NOT_FOUND, "there is no such route; see docs/dashboard.md"))
-        .with_state(Api { places: places.clone(), views: Arc::default() })
+        .fallback(async || ApiError::new(StatusCode::NOT_FOUND, "there is no such route; see docs/dashboard.md"))
+        .with_state(Api { folders: folders.clone(), views: Arc::default() })
 }
 
 /// Runs what reads the disk where it holds up no other request.
-async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T, Refusal> + Send + 'static) -> Result<T, Refusal> {
+async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T, ApiError> + Send + 'static,
+) -> Result<T, ApiError> {
     tokio::task::spawn_blocking(work).await?
 }
 
-/// An `update` event for each thing that `news` finds, until it fails, which is told in a `failure` event.
-fn stream<T, F>(every: Duration, news: F) -> impl IntoResponse
-where
-    T: Serialize,
-    F: FnMut() -> Result<Option<T>, Refusal> + Send + 'static,
-{
-    let events = futures::stream::unfold(Some((news, Duration::ZERO)), move |state| async move {
-        let (mut news, mut pause) = state?;
-        loop {
-            tokio::time::sleep(std::mem::replace(&mut pause, every)).await;
-            let found = blocking(move || {
-                let event = news()?.map(|update| Event::default().event("update").json_data(update)).transpose()?;
-                Ok((event, news))
-            });
-            match found.await {
-                Ok((None, same)) => news = same,
-                Ok((Some(event), news)) => return Some((Ok::<_, Infallible>(event), Some((news, every)))),
-                Err(refusal) => {
-                    return Some((Ok(Event::default().event("failure").data(refusal.json().to_string())), None));
-                }
-            }
-        }
-    });
-    Sse::new(events).keep_alive(KeepAlive::default())
-}
-
 async fn list(State(api): State<Api>) -> Answer<Vec<Summary>> {
-    blocking(move || Ok(Json(api.places.sessions().list()?))).await
+    blocking(move || Ok(Json(api.folders.sessions().list()?))).await
 }
 
 async fn follow_list(State(api): State<Api>) -> impl IntoResponse {
-    let mut told = None;
-    stream(LIST_POLL, move || {
-        let list = Some(api.places.sessions().list()?);
-        Ok(if list == told {
-            None
-        } else {
-            told.clone_from(&list);
-            list
-        })
+    let mut sent = None;
+    stream::updates(LIST_POLL, move || {
+        let list = api.folders.sessions().list()?;
+        if sent.as_ref() == Some(&list) {
+            return Ok(None);
+        }
+        sent = Some(list.clone());
+        Ok(Some(list))
     })
 }
 
 async fn show(State(api): State<Api>, Path(id): Path<String>) -> Answer<Update> {
-    blocking(move || Ok(api.view(&id)?.look(|view| Json(Told::default().update(view)))?)).await
+    blocking(move || Ok(api.view(&id)?.with_view(|view| Json(ClientState::default().update(view)))?)).await
 }
 
-async fn follow(State(api): State<Api>, Path(id): Path<String>) -> Result<impl IntoResponse, Refusal> {
+async fn follow(State(api): State<Api>, Path(id): Path<String>) -> Result<impl IntoResponse, ApiError> {
     let cached = api.view(&id)?;
-    let mut told = Told::default();
-    Ok(stream(SESSION_POLL, move || Ok(cached.look(|view| told.news(view))?)))
+    let mut client = ClientState::default();
+    Ok(stream::updates(SESSION_POLL, move || Ok(cached.with_view(|view| client.update_if_changed(view))?)))
 }
 
 #[derive(Deserialize)]
-struct WhichThread {
+struct ThreadQuery {
     name: String,
     /// Leaves out the dispatches that have not changed since this revision.
     #[serde(default)]
@@ -133,12 +106,12 @@ struct WhichThread {
 async fn thread(
     State(api): State<Api>,
     Path(id): Path<String>,
-    query: Result<Query<WhichThread>, QueryRejection>,
+    query: Result<Query<ThreadQuery>, QueryRejection>,
 ) -> Answer<Vec<Detail>> {
-    let Query(WhichThread { name, since }) = query?;
+    let Query(ThreadQuery { name, since }) = query?;
     blocking(move || {
-        api.view(&id)?.look(|view| {
-            Whose { thread: Some(name.clone()), auditor: None }.check(view)?;
+        api.view(&id)?.with_view(|view| {
+            AgentFilter { thread: Some(name.clone()), auditor: None }.check(view)?;
             let all = view.batches.iter().filter_map(|batch| Some((batch.work.get(&name)?, batch)));
             let changed = all.filter(|(work, _)| work.revision > since);
             Ok(Json(changed.map(|(work, batch)| Detail::of(work, batch)).collect()))
@@ -150,28 +123,28 @@ async fn thread(
 async fn steps(
     State(api): State<Api>,
     Path(id): Path<String>,
-    whose: Result<Query<Whose>, QueryRejection>,
+    filter: Result<Query<AgentFilter>, QueryRejection>,
     paging: Result<Query<Paging>, QueryRejection>,
 ) -> Answer {
-    let Query(whose) = whose?;
+    let Query(filter) = filter?;
     let Query(paging) = paging?;
     blocking(move || {
         let session = api.session(&id)?;
-        let agents = api.views.look(&session, |view| whose.agents(view))??;
+        let agents = api.views.with_view(&session, |view| filter.agents(view))??;
         Ok(Json(page_of_steps(&session, &agents, paging, usize::MAX)?))
     })
     .await
 }
 
 async fn diff(State(api): State<Api>, Path(id): Path<String>) -> Answer<report::Patch> {
-    let diff = api.places.runtime()?.diff(&api.session(&id)?).await?;
+    let diff = api.folders.runtime()?.diff(&api.session(&id)?).await?;
     Ok(Json(report::Patch::of(&diff)))
 }
 
 async fn templates(State(api): State<Api>) -> Answer {
     blocking(move || {
-        let templates = api.places.runtime()?.loader().templates();
-        Ok(Json(json!({"directory": api.places.workspace.to_string_lossy(), "templates": templates})))
+        let templates = api.folders.runtime()?.loader().templates();
+        Ok(Json(json!({"directory": api.folders.workspace.to_string_lossy(), "templates": templates})))
     })
     .await
 }
@@ -188,27 +161,29 @@ struct Start {
 }
 
 impl Start {
-    fn order(self, places: &Places) -> Result<Order, Refusal> {
+    fn into_request(self, folders: &Folders) -> Result<RunRequest, ApiError> {
         let params = Vec::from_iter(self.params);
         let mut job = match (self.template, self.objective) {
-            (Some(name), None) => places.runtime()?.loader().load(&name, &places.workspace, &params)?,
+            (Some(name), None) => folders.runtime()?.loader().load(&name, &folders.workspace, &params)?,
             (None, Some(objective)) if params.is_empty() && !objective.trim().is_empty() => Job::new(objective),
             _ => {
                 let message = "give either a `template` with its `params`, or an `objective` that is not empty";
-                return Err(Refusal::new(StatusCode::BAD_REQUEST, message));
+                return Err(ApiError::new(StatusCode::BAD_REQUEST, message));
             }
         };
-        self.limits.iter().try_for_each(|(key, value)| job.limits.set(key, value))?;
+        for (key, value) in &self.limits {
+            job.limits.set(key, value)?;
+        }
         job.worktree |= self.worktree;
-        Ok(Order { options: Options { model: self.model, ..Options::default() }, task: Task::Start(job.into()) })
+        Ok(RunRequest { options: Options { model: self.model, ..Options::default() }, task: Task::Start(job.into()) })
     }
 }
 
 async fn start(State(api): State<Api>, body: Body<Start>) -> Answer {
     let Json(start) = body?;
-    let places = api.places.clone();
-    let order = blocking(move || start.order(&places)).await?;
-    Ok(Json(json!({"session": order.detach(&api.places).await?})))
+    let folders = api.folders.clone();
+    let request = blocking(move || start.into_request(&folders)).await?;
+    Ok(Json(json!({"session": request.detach(&api.folders).await?})))
 }
 
 #[derive(Deserialize)]
@@ -241,14 +216,17 @@ async fn resume(State(api): State<Api>, Path(id): Path<String>, body: Body<Resum
     let session = api.session(&id)?;
     let cached = api.view(&id)?;
     // A client hears of a run's end a moment before its process lets go of the session.
-    if blocking(move || Ok(cached.look(|view| view.outcome.is_some())?)).await? {
-        let _ = tokio::time::timeout(LETTING_GO, session.stopped()).await;
+    let has_ended = blocking(move || Ok(cached.with_view(|view| view.outcome.is_some())?)).await?;
+    if has_ended {
+        let _ = tokio::time::timeout(RELEASE_TIMEOUT, session.stopped()).await;
     }
     let task = Task::Resume { session: session.id().into(), message, limits: Vec::from_iter(limits) };
-    let order = Order { options: Options { model, ..Options::default() }, task };
-    Ok(Json(json!({"session": order.detach(&api.places).await?})))
+    let request = RunRequest { options: Options { model, ..Options::default() }, task };
+    Ok(Json(json!({"session": request.detach(&api.folders).await?})))
 }
 
 async fn cancel(State(api): State<Api>, Path(id): Path<String>) -> Answer {
-    Ok(Json(json!({"stopped": api.places.runtime()?.cancel(&api.session(&id)?).await?})))
+    let runtime = api.folders.runtime()?;
+    let stopped = runtime.cancel(&api.session(&id)?).await?;
+    Ok(Json(json!({"stopped": stopped})))
 }

@@ -6,16 +6,16 @@
 use std::time::Duration;
 
 use nac::outcome::Verdict;
-use nac::session::{Batch, Progress, View, Work};
+use nac::session::{Batch, Checked, Progress, View, Work};
 use nac::text::{self, inert, preview, shorten};
 use nac::thread::Ending;
 use nac::workspace::Diff;
 
 /// The bytes that each part may take. Together they fit the 65,536 characters of a description on GitHub.
-const TEXT_ROOM: usize = 5_000;
-const LIST_ROOM: usize = 3_000;
-const CRITERIA_ROOM: usize = 12_000;
-const WORK_ROOM: usize = 24_000;
+const TEXT_BYTES: usize = 5_000;
+const LIST_BYTES: usize = 3_000;
+const CRITERIA_BYTES: usize = 12_000;
+const WORK_BYTES: usize = 24_000;
 
 pub fn report(view: &View, diff: &Diff) -> String {
     let View { summary, job, outcome, .. } = view;
@@ -24,18 +24,22 @@ pub fn report(view: &View, diff: &Diff) -> String {
         format!("## {}: {}", span(&summary.title), summary.status.as_str()),
         format!("nac session {} · {} · {time} · {}", span(&summary.id), dispatches(view), summary.spent),
     ];
-    parts.extend(summary.reason.as_deref().map(|reason| fence(reason, TEXT_ROOM / 2)));
-    let mut section =
-        |title: &str, body: String| parts.extend((!body.is_empty()).then(|| format!("### {title}\n\n{body}")));
-    section("Objective", fence(&job.objective, TEXT_ROOM));
-    section("Constraints", within(LIST_ROOM, job.constraints.iter().map(|text| format!("- {}\n", span(text)))));
-    section("Criteria", within(CRITERIA_ROOM, criteria(view)));
+    if let Some(reason) = &summary.reason {
+        parts.push(fence(reason, TEXT_BYTES / 2));
+    }
+    let mut section = |title: &str, body: String| {
+        if !body.is_empty() {
+            parts.push(format!("### {title}\n\n{body}"));
+        }
+    };
+    section("Objective", fence(&job.objective, TEXT_BYTES));
+    section("Constraints", join_within(LIST_BYTES, job.constraints.iter().map(|text| format!("- {}\n", span(text)))));
+    section("Criteria", join_within(CRITERIA_BYTES, criteria(view)));
     if let Some(outcome) = outcome {
-        section(
-            "Answer (model-written)",
-            outcome.answer.as_deref().map(|text| fence(text, TEXT_ROOM)).unwrap_or_default(),
-        );
-        section("Notes", within(LIST_ROOM, outcome.notes.iter().map(|note| format!("- {}\n", span(note)))));
+        if let Some(answer) = &outcome.answer {
+            section("Answer (model-written)", fence(answer, TEXT_BYTES));
+        }
+        section("Notes", join_within(LIST_BYTES, outcome.notes.iter().map(|note| format!("- {}\n", span(note)))));
     }
     section("Changes", changes(diff));
     section("Work", work(view));
@@ -59,30 +63,33 @@ fn criteria(view: &View) -> impl Iterator<Item = String> {
     let mut latest: Vec<_> =
         names.into_iter().map(|name| (name, view.checks.get(name).and_then(|all| all.last()))).collect();
     latest.sort_by_key(|(_, checked)| checked.is_some_and(|checked| checked.result.verdict == Verdict::Passed));
-    latest.into_iter().map(|(name, checked)| {
-        let verdict = checked.map_or(Verdict::NotChecked, |checked| checked.result.verdict);
-        let sign = match verdict {
-            Verdict::Passed => "✅",
-            Verdict::Failed => "❌",
-            Verdict::CouldNotRun => "⚠️",
-            Verdict::NotChecked => "⬜",
-        };
-        let remark = match checked {
-            Some(checked) if checked.baseline => " before any work, and was not checked since",
-            Some(checked) if checked.result.passed_before && verdict == Verdict::Passed => {
-                ", as it did before any work"
-            }
-            _ => "",
-        };
-        let output = checked.map(|checked| checked.result.output.trim()).filter(|output| !output.is_empty());
-        let output = output.filter(|_| verdict != Verdict::Passed).map(|output| fence(output, 1500) + "\n\n");
-        format!("{sign} {} {}{remark}\n\n{}", span(name), verdict.as_str(), output.unwrap_or_default())
-    })
+    latest.into_iter().map(|(name, checked)| criterion(name, checked))
+}
+
+fn criterion(name: &str, checked: Option<&Checked>) -> String {
+    let verdict = checked.map_or(Verdict::NotChecked, |checked| checked.result.verdict);
+    let sign = match verdict {
+        Verdict::Passed => "✅",
+        Verdict::Failed => "❌",
+        Verdict::CouldNotRun => "⚠️",
+        Verdict::NotChecked => "⬜",
+    };
+    let remark = match checked {
+        Some(checked) if checked.baseline => " before any work, and was not checked since",
+        Some(checked) if checked.result.passed_before && verdict == Verdict::Passed => ", as it did before any work",
+        _ => "",
+    };
+    let mut text = format!("{sign} {} {}{remark}\n\n", span(name), verdict.as_str());
+    let output = checked.map_or("", |checked| checked.result.output.trim());
+    if verdict != Verdict::Passed && !output.is_empty() {
+        text += &format!("{}\n\n", fence(output, 1500));
+    }
+    text
 }
 
 fn changes(diff: &Diff) -> String {
     let lines = diff.files.iter().map(|file| format!("- {} +{} −{}\n", span(&file.path), file.added, file.removed));
-    within(LIST_ROOM, lines)
+    join_within(LIST_BYTES, lines)
 }
 
 /// Each dispatch, those that did not finish first; then the episodes, latest first.
@@ -94,13 +101,13 @@ fn work(view: &View) -> String {
         let text = format!("{}\n\n{}", entry.episode.as_ref()?.trim_end(), entry.evidence);
         Some(format!("{}, batch {}\n\n{}\n\n", span(&entry.thread), batch.number, fence(&text, 2000)))
     });
-    let episodes = within(WORK_ROOM * 2 / 3, episodes);
+    let episodes = join_within(WORK_BYTES * 2 / 3, episodes);
     all.sort_by_key(|(work, _)| work.progress == Progress::Ended(Ending::Finished));
-    let list = within(WORK_ROOM / 3, all.iter().map(|(work, batch)| line(work, batch)));
-    match episodes.is_empty() {
-        true => list,
-        false => format!("{list}\n<details>\n<summary>Episodes (model-written)</summary>\n\n{episodes}\n</details>"),
+    let list = join_within(WORK_BYTES / 3, all.iter().map(|(work, batch)| line(work, batch)));
+    if episodes.is_empty() {
+        return list;
     }
+    format!("{list}\n<details>\n<summary>Episodes (model-written)</summary>\n\n{episodes}\n</details>")
 }
 
 fn line(work: &Work, batch: &Batch) -> String {
@@ -110,19 +117,22 @@ fn line(work: &Work, batch: &Batch) -> String {
         line += &format!(", after {}", text::list(&after, 5));
     }
     let entry = work.entries.last().filter(|entry| work.progress == Progress::Ended(entry.ending));
-    match entry.map(|entry| (entry.reason.as_ref(), entry.evidence.time())) {
-        Some((None, time)) => format!("{line}: {} in {}\n", work.progress.as_str(), text::duration(time)),
-        Some((Some(reason), _)) => format!("{line}: **{}**, {}\n", work.progress.as_str(), span(reason)),
-        None => format!("{line}: **{}**\n", work.progress.as_str()),
+    let progress = work.progress.as_str();
+    let Some(entry) = entry else {
+        return format!("{line}: **{progress}**\n");
+    };
+    match &entry.reason {
+        Some(reason) => format!("{line}: **{progress}**, {}\n", span(reason)),
+        None => format!("{line}: {progress} in {}\n", text::duration(entry.evidence.time())),
     }
 }
 
-/// As many of `items` as fit in `room` bytes, and how many more there are.
-fn within(room: usize, items: impl Iterator<Item = String>) -> String {
+/// As many of `items` as fit in `most_bytes`, and how many more there are.
+fn join_within(most_bytes: usize, items: impl Iterator<Item = String>) -> String {
     let mut text = String::new();
     let mut left_out = 0;
     for item in items {
-        if left_out == 0 && text.len() + item.len() <= room {
+        if left_out == 0 && text.len() + item.len() <= most_bytes {
             text += &item;
         } else {
             left_out += 1;
@@ -133,26 +143,27 @@ fn within(room: usize, items: impl Iterator<Item = String>) -> String {
 
 /// The start of `text` as a code span.
 fn span(text: &str) -> String {
-    let text = preview(&tame(text), 300);
+    let text = preview(&break_backtick_runs(text), 300);
     let ticks = backticks(&text, 1);
     let space = if ticks.len() > 1 || text.is_empty() { " " } else { "" };
     format!("{ticks}{space}{text}{space}{ticks}")
 }
 
-fn fence(text: &str, room: usize) -> String {
-    let text = tame(text);
-    let text = shorten(text.trim_end(), room);
+fn fence(text: &str, most_bytes: usize) -> String {
+    let text = break_backtick_runs(text);
+    let text = shorten(text.trim_end(), most_bytes);
     let ticks = backticks(&text, 3);
     format!("{ticks}text\n{text}\n{ticks}")
 }
 
 /// Renderers count only so many backticks in a row, so longer runs are broken up: they could not be outnumbered.
-fn tame(text: &str) -> String {
+fn break_backtick_runs(text: &str) -> String {
     let run = "`".repeat(16);
     inert(text).replace(&run, &format!("{run} "))
 }
 
 /// More backticks than stand together anywhere in `text`.
 fn backticks(text: &str, least: usize) -> String {
-    "`".repeat(text.split(|c| c != '`').map(|run| run.len() + 1).fold(least, usize::max))
+    let longest_run = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    "`".repeat(least.max(longest_run + 1))
 }

@@ -65,8 +65,8 @@ pub fn live() -> impl IntoResponse {
 
 /// The page with `data`, which is JSON, in the place of a server.
 pub fn report(data: &str) -> String {
-    // With no `<` in it, nothing can end its element.
     let policy = policy();
+    // With no `<` in it, nothing can end its element.
     let data = data.replace('<', "\\u003c");
     document(&format!(
         "<meta http-equiv=\"Content-Security-Policy\" content=\"{policy}\">\n\
@@ -75,7 +75,8 @@ pub fn report(data: &str) -> String {
 }
 
 fn policy() -> String {
-    let [script, style] = [&*SCRIPT, STYLE].map(|source| BASE64_STANDARD.encode(Sha256::digest(source)));
+    let script = BASE64_STANDARD.encode(Sha256::digest(&*SCRIPT));
+    let style = BASE64_STANDARD.encode(Sha256::digest(STYLE));
     format!(
         "default-src 'none'; script-src 'sha256-{script}'; style-src 'sha256-{style}'; img-src data:; \
          base-uri 'none'; form-action 'none'"

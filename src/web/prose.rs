@@ -10,7 +10,7 @@ pub fn html(markdown: &str) -> String {
     let mut addresses = vec![];
     let options = Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TASKLISTS;
     for event in Parser::new_ext(&markdown, options) {
-        events.push(match event {
+        let safe = match event {
             Event::Html(text) | Event::InlineHtml(text) => Event::Text(text),
             Event::Start(Tag::HtmlBlock | Tag::CodeBlock(_)) => Event::Start(Tag::CodeBlock(CodeBlockKind::Indented)),
             Event::End(TagEnd::HtmlBlock) => Event::End(TagEnd::CodeBlock),
@@ -32,7 +32,8 @@ pub fn html(markdown: &str) -> String {
             }
             Event::End(TagEnd::Heading(level)) => Event::End(TagEnd::Heading(demoted(level))),
             other => other,
-        });
+        };
+        events.push(safe);
     }
     let mut html = String::new();
     pulldown_cmark::html::push_html(&mut html, events.into_iter());

@@ -7,7 +7,7 @@ use nac::workspace::Diff;
 use serde::Serialize;
 use serde_json::json;
 
-use super::update::{Detail, Told};
+use super::update::{ClientState, Detail};
 use super::{markdown, page};
 
 /// The most bytes of a diff that a page is given.
@@ -37,7 +37,9 @@ impl Patch {
 
 impl Report {
     pub async fn of(runtime: &Runtime, session: &Session) -> Result<Self> {
-        Ok(Self { view: session.view()?.0, diff: runtime.diff(session).await? })
+        let (view, _) = session.view()?;
+        let diff = runtime.diff(session).await?;
+        Ok(Self { view, diff })
     }
 
     /// The dashboard's page for the session, holding all that it would ask a server for.
@@ -45,7 +47,7 @@ impl Report {
         let batches = self.view.batches.iter();
         let details: Vec<_> =
             batches.flat_map(|batch| batch.work.values().map(|work| Detail::of(work, batch))).collect();
-        let update = Told::default().update(&self.view);
+        let update = ClientState::default().update(&self.view);
         page::report(&json!({"update": update, "details": details, "diff": Patch::of(&self.diff)}).to_string())
     }
 

@@ -15,9 +15,9 @@ use super::prose;
 /// How many characters of an action, a step or a reason go into a row. A thread's own route has the rest.
 const PREVIEW: usize = 200;
 
-/// How much one client has been told.
+/// What one client has been sent so far.
 #[derive(Default)]
-pub struct Told {
+pub struct ClientState {
     revision: Option<u64>,
     job: Option<Job>,
     plan: Option<String>,
@@ -36,7 +36,7 @@ pub struct Update {
     step: String,
     waiting: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    job: Option<Brief>,
+    job: Option<JobBrief>,
     #[serde(skip_serializing_if = "Option::is_none")]
     plan_html: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -57,7 +57,7 @@ struct WithHtml<T> {
 
 /// What is shown of a job. The rest, such as an MCP server's variables, has no place in a report.
 #[derive(Serialize)]
-struct Brief {
+struct JobBrief {
     objective: String,
     constraints: Vec<String>,
     acceptance: Vec<Criterion>,
@@ -98,23 +98,42 @@ pub struct Detail {
     entries: Vec<WithHtml<Entry>>,
 }
 
-impl Told {
+impl ClientState {
     /// What is new in `view`, if anything is.
-    pub fn news(&mut self, view: &View) -> Option<Update> {
-        (self.revision != Some(view.revision)).then(|| self.update(view))
+    pub fn update_if_changed(&mut self, view: &View) -> Option<Update> {
+        if self.revision == Some(view.revision) {
+            return None;
+        }
+        Some(self.update(view))
     }
 
-    /// What is new in `view`, which then counts as told.
+    /// What is new in `view`, which then counts as sent.
     pub fn update(&mut self, view: &View) -> Update {
-        let revision = self.revision.replace(view.revision).unwrap_or(0);
-        // Only the latest batch can change.
-        let settled = std::mem::replace(&mut self.batches, view.batches.len()).saturating_sub(1);
-        let tokens = std::mem::replace(&mut self.tokens, view.summary.spent.usage.total());
-        let chat = &view.chat[std::mem::replace(&mut self.chat, view.chat.len())..];
-        let checks = view
-            .checks
-            .iter()
-            .flat_map(|(name, results)| &results[self.checks.insert(name.clone(), results.len()).unwrap_or(0)..]);
+        let chat = view.chat[self.chat..].iter().map(chat_with_html).collect();
+        self.chat = view.chat.len();
+
+        let mut checks = vec![];
+        for (name, results) in &view.checks {
+            let sent = self.checks.entry(name.clone()).or_default();
+            checks.extend_from_slice(&results[*sent..]);
+            *sent = results.len();
+        }
+
+        let spending = view.spending.iter().filter(|sample| sample.spent.tokens > self.tokens).copied().collect();
+        self.tokens = view.summary.spent.usage.total();
+
+        // Of the batches that were sent, only the latest can have changed.
+        let settled = self.batches.saturating_sub(1);
+        let revision = self.revision.unwrap_or(0);
+        let batches = view.batches[settled..].iter().filter_map(|batch| BatchUpdate::since(revision, batch)).collect();
+        self.batches = view.batches.len();
+        self.revision = Some(view.revision);
+
+        let job = record_if_changed(&mut self.job, &view.job).map(JobBrief::of);
+        let plan_html = record_if_changed(&mut self.plan, &view.plan).map(|plan| prose::html(plan));
+        let outcome =
+            record_if_changed(&mut self.outcome, &view.outcome).map(|outcome| outcome.as_ref().map(outcome_with_html));
+
         let mut summary = view.summary.clone();
         // An address may hold credentials.
         summary.settings.base_url = None;
@@ -123,34 +142,36 @@ impl Told {
             summary,
             step: view.step.clone(),
             waiting: view.waiting.clone(),
-            checks: checks.cloned().collect(),
-            job: changed(&mut self.job, &view.job).map(Brief::of),
-            plan_html: changed(&mut self.plan, &view.plan).map(|plan| prose::html(plan)),
-            outcome: changed(&mut self.outcome, &view.outcome).map(|outcome| outcome.as_ref().map(conclusion)),
-            chat: chat.iter().map(said).collect(),
-            spending: view.spending.iter().filter(|sample| sample.spent.tokens > tokens).copied().collect(),
-            batches: view.batches[settled..].iter().filter_map(|batch| BatchUpdate::since(revision, batch)).collect(),
+            job,
+            plan_html,
+            outcome,
+            chat,
+            checks,
+            spending,
+            batches,
         }
     }
 }
 
-fn changed<'a, T: Clone + PartialEq>(told: &mut Option<T>, now: &'a T) -> Option<&'a T> {
-    (told.as_ref() != Some(now)).then(|| {
-        *told = Some(now.clone());
-        now
-    })
+/// Returns `now` if it differs from what was `sent`, and records it as sent.
+fn record_if_changed<'a, T: Clone + PartialEq>(sent: &mut Option<T>, now: &'a T) -> Option<&'a T> {
+    if sent.as_ref() == Some(now) {
+        return None;
+    }
+    *sent = Some(now.clone());
+    Some(now)
 }
 
-fn conclusion(outcome: &Outcome) -> WithHtml<Outcome> {
+fn outcome_with_html(outcome: &Outcome) -> WithHtml<Outcome> {
     let question = outcome.reason.as_deref().filter(|_| outcome.status == nac::Status::Waiting);
     WithHtml { html: question.or(outcome.answer.as_deref()).map(prose::html), plain: outcome.clone() }
 }
 
-fn said(chat: &Chat) -> WithHtml<Chat> {
+fn chat_with_html(chat: &Chat) -> WithHtml<Chat> {
     WithHtml { html: (chat.voice == Voice::Orchestrator).then(|| prose::html(&chat.text)), plain: chat.clone() }
 }
 
-impl Brief {
+impl JobBrief {
     fn of(job: &Job) -> Self {
         Self {
             objective: job.objective.clone(),
@@ -166,7 +187,10 @@ impl BatchUpdate {
     fn since(revision: u64, batch: &Batch) -> Option<Self> {
         let changed = batch.work.values().filter(|work| work.revision > revision);
         let work: Vec<_> = changed.map(|work| Row::of(work, batch)).collect();
-        (!work.is_empty()).then(|| Self {
+        if work.is_empty() {
+            return None;
+        }
+        Some(Self {
             number: batch.number,
             started: batch.started,
             critical_path: batch.critical_path().into_iter().map(str::to_owned).collect(),

@@ -20,6 +20,7 @@ const LOCK: &str = ".nac/templates.lock";
 
 /// What adding or updating a source did.
 #[derive(Debug, Clone)]
+#[non_exhaustive]
 pub struct Update {
     /// The source's name in the lock file.
     pub name: String,

@@ -29,6 +29,7 @@ pub fn provider(format: Format) -> &'static str {
         Format::Chat => "chat",
         Format::Responses => "openai",
         Format::Anthropic => "anthropic",
+        other => panic!("the mock does not speak {other:?}"),
     }
 }
 
@@ -129,6 +130,7 @@ impl Mock {
             Format::Chat => chat::WIRE,
             Format::Responses => responses::WIRE,
             Format::Anthropic => anthropic::WIRE,
+            other => panic!("the mock does not speak {other:?}"),
         };
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let mock = Self { url: format!("http://{}/v1", listener.local_addr().unwrap()), log: Arc::default() };

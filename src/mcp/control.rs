@@ -1,9 +1,9 @@
 //! The tools that start, direct and stop sessions.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use indexmap::IndexMap;
 use nac::job::Wanted;
 use nac::text;
@@ -15,9 +15,9 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Server, reply};
-use crate::frontend::{Options, Order, Places, Task};
+use crate::frontend::{Folders, Options, RunRequest, Task};
 
-const STOPPING: Duration = Duration::from_secs(30);
+const STOP_TIMEOUT: Duration = Duration::from_secs(30);
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -61,7 +61,7 @@ struct Cancel {
     session_id: String,
 }
 
-#[tool_router(router = acting, vis = "pub(super)")]
+#[tool_router(router = control_tools, vis = "pub(super)")]
 impl Server {
     /// Starts a job and returns its session's id at once. The job runs on by itself, changes files in its directory,
     /// and spends the user's money. Its workers know only the job and the files. As YAML, where only `objective` is
@@ -82,7 +82,7 @@ impl Server {
     /// after its current batch, or of a thread's worker. It interrupts nothing.
     #[tool(annotations(destructive_hint = false))]
     async fn steer(&self, Parameters(steer): Parameters<Steer>) -> CallToolResult {
-        reply(self.off(move |server| server.store(&steer)).await)
+        reply(self.blocking(move |server| server.store_steering(&steer)).await)
     }
 
     /// Continues a stopped session: answers its question, gives it more to do, or just resumes it. To one that is
@@ -101,36 +101,36 @@ impl Server {
 
 impl Server {
     async fn start(&self, start: Start) -> Result<Value> {
-        let (order, places) = self.off(move |server| server.order(start)).await?;
-        let id = order.detach(&places).await?;
-        Ok(json!({"session_id": id, "status": "running", "directory": places.workspace}))
+        let (request, folders) = self.blocking(move |server| server.run_request(start)).await?;
+        let id = request.detach(&folders).await?;
+        Ok(json!({"session_id": id, "status": "running", "directory": folders.workspace}))
     }
 
-    fn order(&self, Start { job, params, directory, model }: Start) -> Result<(Order, Places)> {
+    fn run_request(&self, Start { job, params, directory, model }: Start) -> Result<(RunRequest, Folders)> {
         let scope = &self.scope;
-        let places = self.scope.enter(directory.as_deref())?;
-        let workspace = &places.workspace;
-        let params = pairs(params).map(|(key, value)| scope.param(&key, &value, workspace));
-        let wanted = match job.trim() {
-            text if text.contains(['\n', '{']) || text.contains(": ") || text.ends_with(':') => Wanted::Text(job),
-            words
-                if words.is_empty()
-                    || (words.contains(' ') && ![".yaml", ".yml"].iter().any(|end| words.ends_with(end))) =>
-            {
-                bail!("`job` is not YAML, a template's name or a file; write `objective:` before what is wanted")
-            }
-            name => Wanted::Named { name: name.into(), from: workspace.clone() },
-        };
-        let mut job = scope.loader(&places)?.load(&wanted, &params.collect::<Result<Vec<_>>>()?)?;
-        for choice in job.model.iter_mut().filter_map(|(_, choice)| choice.as_mut()) {
-            choice.name = scope.model(&choice.name, workspace)?;
+        let folders = scope.folders_for(directory.as_deref())?;
+        let workspace = &folders.workspace;
+        let wanted = wanted_job(job, workspace)?;
+        let loader = scope.loader(&folders)?;
+        let mut values = vec![];
+        for (key, value) in pairs(params) {
+            values.push(scope.param(&key, &value, workspace)?);
         }
-        let model = model.filter(|name| !name.trim().is_empty()).map(|name| scope.model(&name, workspace));
-        let options = Options { model: model.transpose()?, ..Options::default() };
-        Ok((Order { options, task: Task::Start(job.into()) }, places))
+        let mut job = loader.load(&wanted, &values)?;
+        for (_, choice) in job.model.iter_mut() {
+            if let Some(choice) = choice {
+                choice.name = scope.model(&choice.name, workspace)?;
+            }
+        }
+        let model = match model {
+            Some(name) if !name.trim().is_empty() => Some(scope.model(&name, workspace)?),
+            _ => None,
+        };
+        let options = Options { model, ..Options::default() };
+        Ok((RunRequest { options, task: Task::Start(job.into()) }, folders))
     }
 
-    fn store(&self, Steer { session_id, text, thread }: &Steer) -> Result<Value> {
+    fn store_steering(&self, Steer { session_id, text, thread }: &Steer) -> Result<Value> {
         let (session, _) = self.scope.session_to_direct(session_id)?;
         let thread = thread.as_deref().map(str::trim).filter(|name| !name.is_empty());
         session.steer(text, thread)?;
@@ -139,37 +139,60 @@ impl Server {
             notes.push("The session is not running: send_message resumes it, and then this is delivered.".into());
         }
         if let Some(name) = thread {
-            notes.extend(self.views.look(&session, |view| {
+            self.views.with_view(&session, |view| {
                 let threads = view.threads();
-                let choices = || text::suggest(name, threads.keys().copied());
-                (!threads.contains_key(name)).then(|| format!("There is no thread `{name}` yet; {}", choices()))
-            })?);
+                if !threads.contains_key(name) {
+                    let choices = text::suggest(name, threads.keys().copied());
+                    notes.push(format!("There is no thread `{name}` yet; {choices}"));
+                }
+            })?;
         }
-        Ok(json!({"session_id": session.id(), "stored": true, "note": (!notes.is_empty()).then(|| notes.join(" "))}))
+        let note = if notes.is_empty() { None } else { Some(notes.join(" ")) };
+        Ok(json!({"session_id": session.id(), "stored": true, "note": note}))
     }
 
     async fn send(&self, Message { session_id, text, limits }: Message) -> Result<Value> {
-        let (session, summary) = self.off(move |server| server.scope.session_to_direct(&session_id)).await?;
+        let (session, summary) = self.blocking(move |server| server.scope.session_to_direct(&session_id)).await?;
         let id = session.id().to_owned();
         let limits = Vec::from_iter(pairs(limits));
         let message = text.filter(|text| !text.trim().is_empty());
         if summary.status == nac::Status::Running {
-            let text = message.filter(|_| limits.is_empty());
-            let text =
-                text.with_context(|| format!("session {id} is running: send only `text`, or cancel it first"))?;
-            return self.off(move |server| server.store(&Steer { session_id: id, text, thread: None })).await;
+            let text = match message {
+                Some(text) if limits.is_empty() => text,
+                _ => bail!("session {id} is running: send only `text`, or cancel it first"),
+            };
+            return self
+                .blocking(move |server| server.store_steering(&Steer { session_id: id, text, thread: None }))
+                .await;
         }
-        let places = self.off(move |server| server.scope.places_to_resume(&summary)).await?;
-        let order = Order { options: Options::default(), task: Task::Resume { session: id, message, limits } };
-        Ok(json!({"session_id": order.detach(&places).await?, "status": "running"}))
+        let folders = self.blocking(move |server| server.scope.folders_to_resume(&summary)).await?;
+        let request = RunRequest { options: Options::default(), task: Task::Resume { session: id, message, limits } };
+        Ok(json!({"session_id": request.detach(&folders).await?, "status": "running"}))
     }
 
     async fn stop(&self, id: String) -> Result<Value> {
-        let (session, _) = self.off(move |server| server.scope.session(&id)).await?;
-        let stopped = tokio::time::timeout(STOPPING, self.scope.places.runtime()?.cancel(&session)).await;
-        let stopped = stopped.ok().context("the run was asked to stop, but has not yet; see get_session_status")??;
+        let (session, _) = self.blocking(move |server| server.scope.session(&id)).await?;
+        let runtime = self.scope.folders.runtime()?;
+        let Ok(cancelled) = tokio::time::timeout(STOP_TIMEOUT, runtime.cancel(&session)).await else {
+            bail!("the run was asked to stop, but has not yet; see get_session_status");
+        };
+        let stopped = cancelled?;
         Ok(json!({"session_id": session.id(), "stopped": stopped, "status": session.summary()?.status}))
     }
+}
+
+/// Tells whether the argument `job` is YAML text, or the name of a template or a file.
+fn wanted_job(job: String, workspace: &Path) -> Result<Wanted> {
+    let text = job.trim();
+    let is_yaml = text.contains(['\n', '{']) || text.contains(": ") || text.ends_with(':');
+    if is_yaml {
+        return Ok(Wanted::Text(job));
+    }
+    let is_file = text.ends_with(".yaml") || text.ends_with(".yml");
+    if text.is_empty() || (text.contains(' ') && !is_file) {
+        bail!("`job` is not YAML, a template's name or a file; write `objective:` before what is wanted");
+    }
+    Ok(Wanted::Named { name: text.into(), from: workspace.into() })
 }
 
 /// Values as the command line would give them.

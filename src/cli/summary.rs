@@ -1,4 +1,4 @@
-//! The last word on a run: each criterion, the outcome, and what to do next.
+//! The summary at the end of a run: each criterion, the outcome, and what to do next.
 
 use std::time::Duration;
 
@@ -12,13 +12,17 @@ use super::print::{BOLD, DIM, PLAIN, WARN, paint};
 /// How many lines of a failing criterion's output are shown.
 const OUTPUT_LINES: usize = 12;
 
-pub fn summary(outcome: &Outcome, session: &Summary) -> String {
+pub fn of_run(outcome: &Outcome, session: &Summary) -> String {
     let mut lines = vec![String::new()];
     lines.extend(outcome.criteria.iter().map(criterion));
-    lines.extend(outcome.notes.iter().map(|note| format!("{} {}", paint(WARN, "Note:"), paint(PLAIN, note))));
+    for note in &outcome.notes {
+        lines.push(format!("{} {}", paint(WARN, "Note:"), paint(PLAIN, note)));
+    }
     lines.push(lines::verdict(outcome.status, outcome.reason.as_deref()));
     lines.push(paint(DIM, figures(session)));
-    lines.extend(next_step(outcome.status, outcome.limit.as_deref(), session));
+    if let Some(step) = next_step(outcome.status, outcome.limit.as_deref(), session) {
+        lines.push(step);
+    }
     lines.join("\n")
 }
 
@@ -41,18 +45,21 @@ pub fn figures(session: &Summary) -> String {
 
 /// The command that goes on from `status`.
 pub fn next_step(status: Status, limit: Option<&str>, session: &Summary) -> Option<String> {
-    let (purpose, more) = match status {
-        Status::Running | Status::Accepted | Status::Finished => return None,
-        Status::Waiting => ("Answer with", " \"YOUR ANSWER\"".into()),
-        Status::NotAccepted => ("Try again with", " \"WHAT TO DO DIFFERENTLY\"".into()),
-        Status::Limit => ("Continue with", format!(" --limit {}", raised(limit?, session))),
-        Status::Failed | Status::Cancelled | Status::Interrupted => ("Continue with", String::new()),
-    };
-    Some(format!("{purpose}: {}", paint(BOLD, format_args!("nac resume -s {}{more}", session.id))))
+    let resume = |arguments: &str| paint(BOLD, format_args!("nac resume -s {}{arguments}", session.id));
+    match status {
+        Status::Running | Status::Accepted | Status::Finished => None,
+        Status::Waiting => Some(format!("Answer with: {}", resume(" \"YOUR ANSWER\""))),
+        Status::NotAccepted => Some(format!("Try again with: {}", resume(" \"WHAT TO DO DIFFERENTLY\""))),
+        Status::Limit => {
+            let flag = format!(" --limit {}", raised_limit(limit?, session));
+            Some(format!("Continue with: {}", resume(&flag)))
+        }
+        Status::Failed | Status::Cancelled | Status::Interrupted => Some(format!("Continue with: {}", resume(""))),
+    }
 }
 
 /// A value for `limit` that leaves about as much room again.
-fn raised(limit: &str, Summary { settings, active, .. }: &Summary) -> String {
+fn raised_limit(limit: &str, Summary { settings, active, .. }: &Summary) -> String {
     match limit {
         "cost" => format!("cost={}", (settings.cost_limit.unwrap_or_default() * 2.0).ceil().max(1.0)),
         "tokens" => format!("tokens={}", settings.token_limit.unwrap_or_default().saturating_mul(2).max(100_000)),

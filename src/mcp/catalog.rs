@@ -34,18 +34,18 @@ struct Models {
     paging: Paging,
 }
 
-#[tool_router(router = offering, vis = "pub(super)")]
+#[tool_router(router = catalog_tools, vis = "pub(super)")]
 impl Server {
     /// Lists the ready-made jobs that start_job takes by name, with their parameters.
     #[tool(annotations(read_only_hint = true, open_world_hint = false))]
     async fn list_templates(&self, Parameters(wanted): Parameters<Templates>) -> CallToolResult {
-        reply(self.off(move |server| server.templates(wanted)).await)
+        reply(self.blocking(move |server| server.templates(wanted)).await)
     }
 
     /// Lists models, with their windows and their prices in dollars per million tokens, and names the default.
     #[tool(annotations(read_only_hint = true, open_world_hint = false))]
     async fn list_models(&self, Parameters(wanted): Parameters<Models>) -> CallToolResult {
-        reply(self.off(move |server| server.models(wanted)).await)
+        reply(self.blocking(move |server| server.models(wanted)).await)
     }
 }
 
@@ -60,18 +60,21 @@ impl Server {
                 "problem": template.problem.as_ref().map(|text| shorten(text, 1000)),
             })
         };
-        let places = self.scope.enter(directory.as_deref())?;
-        Ok(paging.of("templates", &self.scope.loader(&places)?.templates(), show))
+        let folders = self.scope.folders_for(directory.as_deref())?;
+        Ok(paging.of("templates", &self.scope.loader(&folders)?.templates(), show))
     }
 
     fn models(&self, Models { search, paging }: Models) -> Result<Value> {
         let options = Options::default().or_environment();
-        let runtime = options.runtime(&self.scope.places)?;
+        let runtime = options.runtime(&self.scope.folders)?;
         let providers = runtime.providers();
         let config = runtime.config();
-        let usable =
-            providers.available().into_iter().filter(|it| it.has_key || config.providers.contains_key(&it.name));
-        let usable: Vec<_> = usable.map(|provider| provider.name).collect();
+        let mut usable = vec![];
+        for provider in providers.available() {
+            if provider.has_key || config.providers.contains_key(&provider.name) {
+                usable.push(provider.name);
+            }
+        }
         let search = search.map(|text| text.trim().to_lowercase());
         let (_, mut listings) = providers.listings();
         listings.retain(|Listing { name, .. }| match &search {
@@ -80,11 +83,13 @@ impl Server {
         });
         let mut page = paging.of("models", &listings, |Listing { name, window, tariff, .. }| {
             let prices = tariff.as_ref().map(|tariff| tariff.base);
-            let (input, output) = prices.map(|prices| (prices.input, prices.output)).unzip();
+            let input = prices.map(|prices| prices.input);
+            let output = prices.map(|prices| prices.output);
             json!({"name": name, "window": window, "input": input, "output": output})
         });
         let named = options.model.or(config.model.clone());
-        page["default"] = json!(named.or_else(|| Some(providers.default_model().ok()?.name)));
+        let default = named.or_else(|| providers.default_model().ok().map(|model| model.name));
+        page["default"] = json!(default);
         page["providers"] = json!(usable);
         Ok(page)
     }

@@ -21,14 +21,14 @@ const JOB: &str = "objective: Do the work.\nlimits: {parallel: 5000, worker_turn
 const WINDOW: u64 = 1_000_000;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Face {
+pub enum Frontend {
     Cli,
     Library,
 }
 
 /// What the model knows of a request: whose it is, and how many replies its history has.
 pub struct Turn {
-    pub planner: bool,
+    pub is_orchestrator: bool,
     pub number: usize,
 }
 
@@ -53,14 +53,14 @@ fn calls(tool: &str, arguments: impl IntoIterator<Item = Value>) -> Reply {
     Reply { calls: arguments.into_iter().map(call).collect(), ..Reply::default() }
 }
 
-pub struct Called {
+pub struct ModelCall {
     pub at: Instant,
     pub bytes: usize,
 }
 
 pub struct Log {
     pub launched: Instant,
-    pub calls: Vec<Called>,
+    pub calls: Vec<ModelCall>,
 }
 
 impl Log {
@@ -72,25 +72,25 @@ impl Log {
 
 /// The model.
 #[derive(Clone)]
-pub struct Play {
+pub struct ScriptedModel {
     script: Arc<dyn Fn(Turn) -> Reply + Send + Sync>,
-    calls: Arc<Mutex<Vec<Called>>>,
+    calls: Arc<Mutex<Vec<ModelCall>>>,
     info: ModelInfo,
 }
 
 #[derive(Deserialize)]
 struct Chat<'a> {
     #[serde(borrow)]
-    messages: Vec<Spoken<'a>>,
+    messages: Vec<ChatMessage<'a>>,
     tools: Vec<Value>,
 }
 
 #[derive(Deserialize)]
-struct Spoken<'a> {
+struct ChatMessage<'a> {
     role: &'a str,
 }
 
-impl Play {
+impl ScriptedModel {
     pub fn new(script: impl Fn(Turn) -> Reply + Send + Sync + 'static) -> Self {
         Self {
             script: Arc::new(script),
@@ -100,37 +100,40 @@ impl Play {
     }
 
     fn answer(&self, turn: Turn, bytes: usize) -> Reply {
-        self.calls.lock().push(Called { at: Instant::now(), bytes });
+        self.calls.lock().push(ModelCall { at: Instant::now(), bytes });
         (self.script)(turn)
     }
 
     fn stream(&self, body: &[u8]) -> Option<String> {
         let Chat { messages, tools } = serde_json::from_slice(body).ok()?;
         let number = messages.iter().filter(|message| message.role == "assistant").count();
-        let reply = self.answer(Turn { planner: tools[0]["function"]["name"] == "thread", number }, body.len());
-        let call = |(index, call): (usize, &ToolCall)| json!({"index": index, "id": call.id, "function": {"name": call.name, "arguments": call.arguments}});
-        let delta =
-            json!({"content": reply.text, "tool_calls": Vec::from_iter(reply.calls.iter().enumerate().map(call))});
+        let reply = self.answer(Turn { is_orchestrator: tools[0]["function"]["name"] == "thread", number }, body.len());
+        let mut calls = vec![];
+        for (index, call) in reply.calls.iter().enumerate() {
+            let function = json!({"name": call.name, "arguments": call.arguments});
+            calls.push(json!({"index": index, "id": call.id, "function": function}));
+        }
+        let delta = json!({"content": reply.text, "tool_calls": calls});
         Some(format!("data: {}\n\ndata: [DONE]\n\n", json!({"choices": [{"delta": delta, "finish_reason": "stop"}]})))
     }
 }
 
 #[async_trait]
-impl Model for Play {
+impl Model for ScriptedModel {
     fn info(&self) -> &ModelInfo {
         &self.info
     }
 
     async fn call(&self, request: Request<'_>) -> Result<Response, ModelError> {
         let number = request.messages.iter().filter(|message| matches!(message, Message::Assistant(_))).count();
-        let planner = matches!(request.speaker, Speaker::Orchestrator | Speaker::Compaction);
-        Ok(Response { reply: self.answer(Turn { planner, number }, 0), ..Response::default() })
+        let is_orchestrator = matches!(request.speaker, Speaker::Orchestrator | Speaker::Compaction);
+        Ok(Response { reply: self.answer(Turn { is_orchestrator, number }, 0), ..Response::default() })
     }
 }
 
-pub struct Stage(tempfile::TempDir);
+pub struct Project(tempfile::TempDir);
 
-impl Stage {
+impl Project {
     /// A workspace with so many source files, of about 4 KB each.
     pub fn new(files: usize) -> Result<Self> {
         let root = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR"))?;
@@ -151,35 +154,47 @@ impl Stage {
         Ok(Self(root))
     }
 
-    pub async fn run(&self, face: Face, play: Play) -> Result<Log> {
+    pub async fn run(&self, frontend: Frontend, model: ScriptedModel) -> Result<Log> {
+        let calls = model.calls.clone();
+        let launched = match frontend {
+            Frontend::Library => self.run_library(model).await?,
+            Frontend::Cli => self.run_cli(model).await?,
+        };
+        let calls = std::mem::take(&mut *calls.lock());
+        Ok(Log { launched, calls })
+    }
+
+    /// Runs the job in this process, and returns when it was launched.
+    async fn run_library(&self, model: ScriptedModel) -> Result<Instant> {
         let home = self.0.path().join("home");
         let work = self.0.path().join("work");
-        let calls = play.calls.clone();
-        let launched;
-        if face == Face::Library {
-            launched = Instant::now();
-            let runtime =
-                Runtime::builder().home(home).workspace(work).env(std::env::vars()).custom_model(play).build()?;
-            let outcome = runtime.start(runtime.load("../job.yaml", &[])?).await?.outcome().await;
-            ensure!(outcome.status == Status::Finished, "{outcome:?}");
-        } else {
-            let socket = tokio::net::TcpSocket::new_v4()?;
-            socket.bind(([127, 0, 0, 1], 0).into())?;
-            let url = format!("http://{}", socket.local_addr()?);
-            let listener = socket.listen(4096)?;
-            let answer = async move |body: Bytes| {
-                ([("content-type", "text/event-stream")], play.stream(&body).unwrap_or_default())
-            };
-            let routes = axum::Router::new().fallback(answer).layer(DefaultBodyLimit::disable());
-            let _server =
-                tokio_util::task::AbortOnDropHandle::new(tokio::spawn(axum::serve(listener, routes).into_future()));
-            let mut nac = tokio::process::Command::new(env!("CARGO_BIN_EXE_nac"));
-            nac.args(["job", "../job.yaml", "--model", "chat/play", "--base-url", &url]).current_dir(work);
-            launched = Instant::now();
-            let ran = nac.env("NAC_HOME", home).stdin(Stdio::null()).output().await?;
-            let said = String::from_utf8_lossy(&ran.stderr);
-            ensure!(ran.status.success() && !said.contains("failed"), "{said}");
-        }
-        Ok(Log { launched, calls: std::mem::take(&mut calls.lock()) })
+        let launched = Instant::now();
+        let runtime =
+            Runtime::builder().home(home).workspace(work).env(std::env::vars()).custom_model(model).build()?;
+        let outcome = runtime.start(runtime.load("../job.yaml", &[])?).await?.outcome().await;
+        ensure!(outcome.status == Status::Finished, "{outcome:?}");
+        Ok(launched)
+    }
+
+    /// Runs the job with the binary, and returns when it was launched.
+    async fn run_cli(&self, model: ScriptedModel) -> Result<Instant> {
+        let home = self.0.path().join("home");
+        let work = self.0.path().join("work");
+        let socket = tokio::net::TcpSocket::new_v4()?;
+        socket.bind(([127, 0, 0, 1], 0).into())?;
+        let url = format!("http://{}", socket.local_addr()?);
+        let listener = socket.listen(4096)?;
+        let answer =
+            async move |body: Bytes| ([("content-type", "text/event-stream")], model.stream(&body).unwrap_or_default());
+        let routes = axum::Router::new().fallback(answer).layer(DefaultBodyLimit::disable());
+        let _server =
+            tokio_util::task::AbortOnDropHandle::new(tokio::spawn(axum::serve(listener, routes).into_future()));
+        let mut nac = tokio::process::Command::new(env!("CARGO_BIN_EXE_nac"));
+        nac.args(["job", "../job.yaml", "--model", "chat/play", "--base-url", &url]).current_dir(work);
+        let launched = Instant::now();
+        let ran = nac.env("NAC_HOME", home).stdin(Stdio::null()).output().await?;
+        let said = String::from_utf8_lossy(&ran.stderr);
+        ensure!(ran.status.success() && !said.contains("failed"), "{said}");
+        Ok(launched)
     }
 }

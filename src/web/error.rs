@@ -7,12 +7,12 @@ use nac::session;
 
 use crate::frontend::{Failure, UnknownName};
 
-pub struct Refusal {
+pub struct ApiError {
     status: StatusCode,
     message: String,
 }
 
-impl Refusal {
+impl ApiError {
     pub fn new(status: StatusCode, message: impl Into<String>) -> Self {
         Self { status, message: message.into() }
     }
@@ -22,21 +22,23 @@ impl Refusal {
     }
 }
 
-impl<E: Into<anyhow::Error>> From<E> for Refusal {
+impl<E: Into<anyhow::Error>> From<E> for ApiError {
     fn from(error: E) -> Self {
         let error = error.into();
         let Failure { message, code } = Failure::from(&error);
-        let status = match error.downcast_ref() {
-            Some(session::Error::NotFound(_)) => StatusCode::NOT_FOUND,
-            _ if error.is::<UnknownName>() => StatusCode::NOT_FOUND,
-            _ if code == 2 => StatusCode::BAD_REQUEST,
-            _ => StatusCode::INTERNAL_SERVER_ERROR,
+        let is_unknown_session = matches!(error.downcast_ref(), Some(session::Error::NotFound(_)));
+        let status = if is_unknown_session || error.is::<UnknownName>() {
+            StatusCode::NOT_FOUND
+        } else if code == Failure::USAGE {
+            StatusCode::BAD_REQUEST
+        } else {
+            StatusCode::INTERNAL_SERVER_ERROR
         };
         Self { status, message }
     }
 }
 
-impl IntoResponse for Refusal {
+impl IntoResponse for ApiError {
     fn into_response(self) -> Response {
         (self.status, Json(self.json())).into_response()
     }
