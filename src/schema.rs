@@ -4,7 +4,7 @@ use boon::{Compiler, SchemaIndex, Schemas, SchemeUrlLoader, ValidationError};
 use serde_json::Value;
 
 /// A schema needs an address, though nothing is ever read from it.
-const ADDRESS: &str = "urn:nac:schema";
+const ADDRESS: &str = "json-schema:///tool";
 
 /// A JSON Schema, ready for use.
 pub struct Schema {
@@ -15,8 +15,8 @@ pub struct Schema {
 impl Schema {
     /// Compiles `schema`, or says what is wrong with it. It cannot refer to a file or to another document.
     pub fn new(schema: &Value) -> Result<Self, String> {
-        let mut schema = schema.clone();
-        remove_unsupported_patterns(&mut schema);
+        // Such a schema is left for its tool to check. Without the pattern, it could refuse what is valid.
+        let schema = if has_unsupported_pattern(schema) { Value::Bool(true) } else { schema.clone() };
         let mut compiler = Compiler::new();
         compiler.use_loader(Box::new(SchemeUrlLoader::new()));
         let mut schemas = Schemas::new();
@@ -46,17 +46,18 @@ fn describe(error: &ValidationError) -> Vec<String> {
     }
 }
 
-/// JavaScript's patterns can look around and refer back, and Rust's cannot. Those are left for the tool to check.
-fn remove_unsupported_patterns(schema: &mut Value) {
+/// JavaScript's patterns can look around and refer back, and Rust's cannot.
+fn has_unsupported_pattern(schema: &Value) -> bool {
+    let is_unsupported = |pattern: &str| regex::Regex::new(pattern).is_err();
     match schema {
         Value::Object(fields) => {
-            if fields.get("pattern").and_then(Value::as_str).is_some_and(|it| regex::Regex::new(it).is_err()) {
-                fields.remove("pattern");
-            }
-            fields.values_mut().for_each(remove_unsupported_patterns);
+            let mut names = schema["patternProperties"].as_object().into_iter().flat_map(|patterns| patterns.keys());
+            schema["pattern"].as_str().is_some_and(is_unsupported)
+                || names.any(|name| is_unsupported(name))
+                || fields.values().any(has_unsupported_pattern)
         }
-        Value::Array(items) => items.iter_mut().for_each(remove_unsupported_patterns),
-        _ => {}
+        Value::Array(items) => items.iter().any(has_unsupported_pattern),
+        _ => false,
     }
 }
 
@@ -67,11 +68,18 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_pattern_that_looks_ahead_leaves_the_rest_of_the_schema_in_force() {
-        let properties = json!({"a": {"type": "string", "pattern": "^(?!x)"}, "pattern": {"pattern": "^b"}});
-        let schema = Schema::new(&json!({"properties": properties})).unwrap();
-        assert_eq!(schema.faults(&json!({"a": "y", "pattern": "b"})), [""; 0]);
-        assert_eq!(schema.faults(&json!({"a": 1, "pattern": "c"})).len(), 2);
+    fn a_pattern_that_looks_ahead_refuses_nothing() {
+        let negated = json!({"properties": {"a": {"not": {"pattern": "^(?!x)"}}}});
+        let of_names = json!({"patternProperties": {"^(?!x)": {}}, "additionalProperties": false});
+        for schema in [negated, of_names] {
+            assert_eq!(Schema::new(&schema).unwrap().faults(&json!({"a": "x"})), [""; 0]);
+        }
+    }
+
+    #[test]
+    fn an_id_may_be_relative() {
+        let schema = json!({"$id": "Args", "properties": {"pattern": {"$id": "Inner", "pattern": "^b"}}});
+        assert_eq!(Schema::new(&schema).unwrap().faults(&json!({"pattern": "c"})).len(), 1);
     }
 
     #[test]

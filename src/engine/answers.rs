@@ -74,6 +74,12 @@ impl<'a> Answers<'a> {
         self.results.push(result);
     }
 
+    pub fn refuse_the_rest(&mut self, why: &str) {
+        for call in self.unanswered() {
+            self.add(signature::result(call, Err(why.into())));
+        }
+    }
+
     /// Runs the next `count` calls in order, neighbours that only read together.
     pub async fn run(&mut self, count: usize, toolbox: &Toolbox) {
         let caller = self.caller;

@@ -68,6 +68,7 @@ impl<'a> Audit<'a> {
         let agent = AgentId::Audit(audit);
         let stored = StoredAgent::open(self.engine, agent, has_begun, &*self.setup.models.auditor).await?;
         self.engine.owner.record(Event::AuditStarted { audit, name: name.into(), basis, replies: stored.replies() });
+        let transcript = stored.transcript.clone();
         let subject = Subject { resumed_after: stored.resumed_after(), ..Subject::default() };
         let environment = Environment::new(self.engine, subject, &self.setup.launcher.read_only());
         let found = tokio::select! {
@@ -78,7 +79,7 @@ impl<'a> Audit<'a> {
             Err(halt) if halt.ends_run() => return Err(halt),
             found => found.map_err(|halt| format!("The auditor gave no verdict: {halt}")),
         };
-        stored::close(self.engine, agent);
+        stored::close(self.engine, transcript);
         Ok(findings::verdict(found))
     }
 

@@ -186,14 +186,9 @@ impl Conversation {
 
     /// The next request: the tokens of the part that the provider has counted, and the bytes of the rest.
     fn extent(&self) -> (u64, u64) {
-        let bytes = |messages: &[Message]| messages.iter().map(message_bytes).sum::<u64>();
-        let Some(Counted { messages, prompt, reply }) = self.progress.counted else {
-            return (0, self.preamble + bytes(&self.messages));
-        };
-        match self.messages.get(messages..).unwrap_or_default() {
-            [Message::Assistant(_), rest @ ..] => (prompt.saturating_add(reply), bytes(rest)),
-            rest => (prompt, bytes(rest)),
-        }
+        let (tokens, bytes) = extent(&self.messages, self.progress.counted);
+        let preamble = if self.progress.counted.is_none() { self.preamble } else { 0 };
+        (tokens, preamble + bytes)
     }
 
     /// About how many bytes can be added before the window is `share` full.
@@ -322,6 +317,22 @@ impl Conversation {
         self.progress.counted = Some(Counted { messages: self.messages.len(), prompt: usage.prompt(), reply });
         let dollars = response.cost.or(self.model.info().prices.map(|prices| prices.cost(&usage)));
         Spent { usage, dollars: dollars.unwrap_or_default(), unpriced: dollars.is_none() }
+    }
+}
+
+/// About how many tokens a request with `messages` has.
+pub(super) fn tokens_in(messages: &[Message], counted: Option<Counted>) -> u64 {
+    let (tokens, bytes) = extent(messages, counted);
+    tokens.saturating_add(bytes / BYTES_PER_TOKEN)
+}
+
+/// The tokens of the part of `messages` that the provider has counted, and the bytes of the rest.
+fn extent(messages: &[Message], counted: Option<Counted>) -> (u64, u64) {
+    let bytes = |messages: &[Message]| messages.iter().map(message_bytes).sum::<u64>();
+    let Some(counted) = counted else { return (0, bytes(messages)) };
+    match messages.get(counted.messages..).unwrap_or_default() {
+        [Message::Assistant(_), rest @ ..] => (counted.prompt.saturating_add(counted.reply), bytes(rest)),
+        rest => (counted.prompt, bytes(rest)),
     }
 }
 

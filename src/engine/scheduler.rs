@@ -103,9 +103,13 @@ async fn carry_out(engine: Arc<Engine>, dispatch: Dispatch) -> Result<Ending, Ha
     let has_begun = engine.owner.state().attempt(dispatch.id).is_some();
     let stored = StoredAgent::open(&engine, agent, has_begun, &**setup.worker_model(dispatch.light)).await?;
     let thread = dispatch.name.clone();
-    let subject =
-        Subject { thread: Some(thread.clone()), dispatch: Some(dispatch.id), resumed_after: stored.resumed_after() };
-    let environment = Environment::new(&engine, subject, &setup.launcher_for(dispatch));
+    let transcript = stored.transcript.clone();
+    // The journal also has the time of a call that was cut off.
+    let worked = engine.owner.state().evidence(dispatch.id).time();
+    let resumed_after = stored.resumed_after().map(|stored| stored.max(worked));
+    let subject = Subject { thread: Some(thread.clone()), dispatch: Some(dispatch.id), resumed_after };
+    let launcher = setup.launcher_for(dispatch).resumed_from(stored.last_step());
+    let environment = Environment::new(&engine, subject, &launcher);
     let monitor = &environment.monitor;
     monitor.record(Event::DispatchStarted { thread, replies: stored.replies() });
 
@@ -144,7 +148,7 @@ async fn carry_out(engine: Arc<Engine>, dispatch: Dispatch) -> Result<Ending, Ha
     if let Some(halt) = ends_run {
         return Err(halt);
     }
-    stored::close(&engine, agent);
+    stored::close(&engine, transcript);
     Ok(ending)
 }
 

@@ -1,7 +1,9 @@
 //! Opens and closes the transcript of a worker or an auditor.
 
-use std::time::Duration;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
 
+use super::conversation::tokens_in;
 use super::{Engine, Halt};
 use crate::blocking;
 use crate::model::Model;
@@ -19,13 +21,12 @@ impl StoredAgent {
     pub async fn open(engine: &Engine, agent: AgentId, has_begun: bool, model: &dyn Model) -> Result<Self, Halt> {
         let transcript = Transcript::of(engine.owner.session.folder(), agent);
         if !has_begun {
-            transcript.create()?;
             return Ok(Self { transcript, interrupted: None });
         }
         let interrupted = blocking::on(&transcript, Transcript::reopen).await?;
         // The session may have been resumed with a smaller model.
         let window = model.info().window;
-        let fits = |old: &Interrupted| old.progress.counted.is_none_or(|counted| counted.prompt <= window);
+        let fits = |old: &Interrupted| tokens_in(&old.messages, old.progress.counted) <= window;
         Ok(Self { transcript, interrupted: interrupted.filter(fits) })
     }
 
@@ -38,12 +39,19 @@ impl StoredAgent {
     pub fn resumed_after(&self) -> Option<Duration> {
         self.interrupted.as_ref().map(|interrupted| Duration::from_millis(interrupted.millis))
     }
+
+    /// When it took its last step, if it goes on.
+    pub fn last_step(&self) -> Option<SystemTime> {
+        self.interrupted.as_ref().map(|interrupted| SystemTime::UNIX_EPOCH + Duration::from_millis(interrupted.at + 1))
+    }
 }
 
-/// Compresses the transcript of an agent that has ended for good. Only the run's end waits for that.
-pub(super) fn close(engine: &Engine, agent: AgentId) {
-    let transcript = Transcript::of(engine.owner.session.folder(), agent);
-    if transcript.is_worth_compressing() {
-        engine.tasks.spawn_blocking(move || transcript.compress());
-    }
+/// Archives the transcript of an agent that has ended for good. Only the run's end waits for that.
+pub(super) fn close(engine: &Arc<Engine>, transcript: Transcript) {
+    let logging = engine.clone();
+    engine.tasks.spawn_blocking(move || {
+        if let Err(error) = transcript.close() {
+            logging.log(format!("The steps of a worker could not be archived: {error}"));
+        }
+    });
 }

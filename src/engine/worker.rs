@@ -16,7 +16,7 @@ use super::conversation::{BYTES_PER_TOKEN, Conversation};
 use super::environment::Environment;
 use super::recall::{self, Recall};
 use super::stored::StoredAgent;
-use super::{Halt, Setup, Toolbox, repetition, signature};
+use super::{Halt, Setup, Toolbox, repetition};
 use crate::context::weave;
 use crate::message::{Message, ToolCall};
 use crate::model::Speaker;
@@ -198,6 +198,16 @@ impl<'a> Worker<'a> {
         Ok(())
     }
 
+    /// Whether the user has said or changed anything that the worker has yet to hear.
+    fn has_news(&self) -> bool {
+        let progress = &self.conversation.progress;
+        let state = self.owner().state();
+        let to_thread = state.steering.get(&self.dispatch.name).map_or(0, |steering| steering.messages.len());
+        to_thread > progress.thread_messages
+            || state.messages.len() > progress.job_messages
+            || state.changes.len() > progress.job_changes
+    }
+
     fn has_turns_left(&self) -> bool {
         self.conversation.progress.turns < self.setup.job.limits.worker_turns
     }
@@ -261,7 +271,11 @@ impl Agent for Worker<'_> {
         if let Some(reason) = &self.conversation.progress.stopping {
             return Err(Halt::Stuck(format!("{reason}, and it called tools when asked to hand off")));
         }
+        let is_overtaken = self.begun_calls.is_some() && self.has_news();
         let mut answers = Answers::new(calls, self.begun_calls.take(), &self.conversation, self.environment);
+        if is_overtaken {
+            answers.refuse_the_rest("Not run: nac stopped first, and the user has written since. Read that first.");
+        }
         let count = answers.unanswered().len();
         let cut_short = tokio::select! {
             biased;
@@ -272,9 +286,7 @@ impl Agent for Worker<'_> {
             return Err(Halt::Fault(error.to_string()));
         }
         if let Some(reason) = cut_short {
-            for call in answers.unanswered() {
-                answers.add(signature::result(call, Err(format!("Stopped or never started, since {reason}."))));
-            }
+            answers.refuse_the_rest(&format!("Stopped or never started, since {reason}."));
         }
         let waited = answers.waited;
         let results = answers.finish();

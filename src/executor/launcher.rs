@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use nac_executor::protocol::Settings;
 use nac_executor::{Error, server};
@@ -28,13 +29,14 @@ pub struct Launcher {
     target: Arc<Target>,
     policy: Arc<Policy>,
     read_only: bool,
+    resumed_from: Option<SystemTime>,
 }
 
 impl Launcher {
     /// A launcher of `program` on `target`. Nothing starts yet.
     pub fn new(program: Program, target: Target, policy: Policy) -> Self {
         let read_only = policy.read_only;
-        Self { program: program.into(), target: target.into(), policy: policy.into(), read_only }
+        Self { program: program.into(), target: target.into(), policy: policy.into(), read_only, resumed_from: None }
     }
 
     /// Refuses, without starting a process, what is sure to fail: a kernel that cannot confine, or a program
@@ -58,6 +60,11 @@ impl Launcher {
     /// The same, for executors that cannot change the workspace.
     pub fn read_only(&self) -> Self {
         Self { read_only: true, ..self.clone() }
+    }
+
+    /// The same, for a worker that goes on from a step at `time`, and has seen no later change to a file.
+    pub(crate) fn resumed_from(self, time: Option<SystemTime>) -> Self {
+        Self { resumed_from: time, ..self }
     }
 
     /// The same, on another target.
@@ -120,6 +127,7 @@ impl Launcher {
             readable: policy.readable.clone(),
             protect: policy.protect.clone(),
             frozen: policy.frozen.clone(),
+            resumed_from: self.resumed_from,
             withheld: policy.env.keys().filter(|name| !env.contains_key(*name)).cloned().collect(),
             env: Some(env),
             set: policy.granted_env(),

@@ -150,7 +150,6 @@ impl Runtime {
         };
         owner.record(Event::RunStarted { settings });
         owner.healthy()?;
-        owner.publish().await;
 
         remarks.extend(setup.launcher.gaps()?.into_iter().map(str::to_owned));
         if setup.parallel < setup.job.limits.parallel {

@@ -49,6 +49,18 @@ pub enum Error {
         /// What is wrong with the line.
         cause: String,
     },
+    /// A whole line of an agent's stored steps is not a step.
+    #[error(
+        "{}:{line}: this is not a step that nac knows, and the file was left as it is; upgrade nac, restore the file, \
+         or remove it to have its worker start afresh",
+        path.display()
+    )]
+    DamagedSteps {
+        /// The file.
+        path: PathBuf,
+        /// Counts from 1.
+        line: usize,
+    },
     /// A later release wrote the journal.
     #[error("{}: the journal has format {format} and was left as it is; upgrade nac, which reads up to {FORMAT}", path.display())]
     Newer {
@@ -95,7 +107,11 @@ impl Error {
     /// The exit status that `nac` gives for it: 2 if the caller asked for something wrong, else 4.
     pub fn exit_code(&self) -> u8 {
         match self {
-            Self::Damaged { .. } | Self::Newer { .. } | Self::NewerEvent { .. } | Self::Io { .. } => 4,
+            Self::Damaged { .. }
+            | Self::DamagedSteps { .. }
+            | Self::Newer { .. }
+            | Self::NewerEvent { .. }
+            | Self::Io { .. } => 4,
             _ => 2,
         }
     }

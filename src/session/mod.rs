@@ -5,6 +5,7 @@
 //!
 //! The functions here that are not `async` read or write files, and take as long as those of [`std::fs`].
 
+mod archive;
 mod clock;
 mod error;
 mod event;
@@ -190,6 +191,11 @@ impl Session {
     /// for one that ran before nac stored steps.
     pub fn steps(&self, agent: AgentId) -> Result<Vec<Step>, Error> {
         steps::read(&self.folder, agent)
+    }
+
+    /// A number that changes whenever [`Session::steps`] would give more, and costs far less to get.
+    pub fn steps_revision(&self, agent: AgentId) -> u64 {
+        transcript::Transcript::of(&self.folder, agent).size()
     }
 
     /// What `reader` has yet to read, then each new record, until no process owns the session.

@@ -253,6 +253,9 @@ impl Owner {
             line = serde_json::to_string(&record).at(folder)?;
         }
         self.journal.append(line)?;
+        if matches!(record.event, Event::BatchStarted { batch: 1, .. }) {
+            self.store.open_early();
+        }
         let stored = self.store.apply(&record.event, |thread| state.entries(thread));
         state.apply(record);
         if let Some(job) = true_job {

@@ -99,6 +99,8 @@ pub(crate) struct Attempt {
     evidence: Evidence,
     /// The session's active time at its latest event.
     counted_to: u64,
+    /// Whether its time stands still.
+    is_waiting: bool,
     /// The call of a plugin's tool that ran its latest command.
     commanding_call: Option<u64>,
 }
@@ -232,10 +234,13 @@ impl State {
                     thread.endings.pop_if(|ending| *ending == Ending::Interrupted);
                 }
                 attempt.is_active = true;
+                attempt.is_waiting = false;
                 attempt.counted_to = now;
             }
             Event::DispatchEnded { entry } if entry.ending == Ending::Interrupted => {
-                batch.attempts.entry(id).or_default().is_active = false;
+                let attempt = batch.attempts.entry(id).or_default();
+                attempt.apply(event, now);
+                attempt.is_active = false;
             }
             Event::DispatchEnded { entry } => {
                 batch.attempts.remove(&id);
@@ -254,9 +259,12 @@ impl Attempt {
     /// Gathers the evidence as it happens, so that a crash loses none of it.
     fn apply(&mut self, event: &Event, now: u64) {
         let evidence = &mut self.evidence;
-        evidence.millis += now.saturating_sub(self.counted_to);
+        if self.is_active && !self.is_waiting {
+            evidence.millis += now.saturating_sub(self.counted_to);
+        }
         self.counted_to = now;
         match event {
+            Event::Waiting { reason, .. } => self.is_waiting = reason.is_some(),
             Event::CallEnded { spent, .. } => evidence.spent += spent.unwrap_or_default(),
             Event::ToolEnded { tool_call, text, .. } if self.commanding_call == Some(*tool_call) => {
                 if let Some(last) = evidence.commands.last_mut() {

@@ -33,12 +33,15 @@ impl Drop for Db {
 }
 
 impl EntryStore {
-    /// Opens an empty store in the background, since nothing needs it before the first episode.
+    /// An empty store, which opens on first use.
     pub fn new(path: PathBuf) -> Self {
-        let store = Self { path, db: Arc::default() };
-        let early = store.clone();
-        let _ = std::thread::Builder::new().spawn(move || drop(early.db()));
-        store
+        Self { path, db: Arc::default() }
+    }
+
+    /// Opens it in the background, so that the first episode need not wait.
+    pub fn open_early(&self) {
+        let store = self.clone();
+        let _ = std::thread::Builder::new().spawn(move || drop(store.db()));
     }
 
     /// Keeps what `event` adds. `entries` says how many a thread has so far.
@@ -60,7 +63,8 @@ impl EntryStore {
 
     /// Removes the store's files. sled would do so only on drop, by when they may be the next owner's.
     pub fn close(&self) {
-        let _ = self.db();
+        // This waits for an opening that is under way, and keeps another from beginning.
+        let _ = self.db.0.set(Err(Error::NotFound(String::new())));
         self.remove();
     }
 

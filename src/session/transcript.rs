@@ -1,24 +1,21 @@
 //! The conversation of one worker or auditor, stored as it happens, so that it can be resumed and reviewed.
 //!
-//! Each has a file of its own, with one JSON step a line, which nothing reads but to resume or show that one agent.
-//! Once the agent has ended, the file is compressed.
+//! From its first tool call, each has a file of its own, with one JSON step a line, which nothing reads but to resume
+//! or show that one agent. Once the agent has ended, its steps move to the archive.
 
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, ErrorKind, Write};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use flate2::Compression;
-use flate2::read::GzDecoder;
-use flate2::write::GzEncoder;
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
+use super::archive::Archive;
 use super::error::{At, Error};
 use super::rewrite::rewrite;
 use crate::message::{Message, ToolResult};
 use crate::secrets::Secrets;
-
-/// A shorter file would free a block or two at most.
-const WORTH_COMPRESSING: u64 = 16 << 10;
 
 /// One worker or auditor of a session.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize)]
@@ -91,6 +88,8 @@ pub(crate) struct Interrupted {
     pub system: String,
     pub messages: Vec<Message>,
     pub progress: AgentProgress,
+    /// When its last step was stored, and how much of its time had been counted by then.
+    pub at: u64,
     pub millis: u64,
     pub calls: BegunCalls,
 }
@@ -105,7 +104,7 @@ pub(crate) struct BegunCalls {
 }
 
 impl Interrupted {
-    fn apply(&mut self, Line { millis, step, .. }: Line) {
+    fn apply(&mut self, Line { at, millis, step }: Line) {
         match step {
             StoredStep::Opened { system } => *self = Self { system, ..Self::default() },
             StoredStep::Said { message, progress } => {
@@ -120,6 +119,7 @@ impl Interrupted {
                 self.progress.counted.take_if(|counted| counted.messages > keep);
             }
         }
+        self.at = at;
         self.millis = millis;
     }
 
@@ -134,82 +134,97 @@ impl Interrupted {
     }
 }
 
-/// The file of one agent. It is opened for each step, since thousands of agents may be at work.
+/// The steps of one agent. Cloning is cheap.
 #[derive(Clone)]
 pub(crate) struct Transcript {
+    /// It is opened for each step, since thousands of agents may be at work.
     path: PathBuf,
+    /// Its number in the archive.
+    slot: u64,
+    /// The steps so far, until it has a file. Before its first call, an agent has nothing to resume.
+    unwritten: Arc<Mutex<Option<String>>>,
 }
 
 impl Transcript {
     pub fn of(session_folder: &Path, agent: AgentId) -> Self {
-        let name = match agent {
-            AgentId::Dispatch(id) => format!("dispatch-{id}.jsonl"),
-            AgentId::Audit(id) => format!("audit-{id}.jsonl"),
+        let (name, slot) = match agent {
+            AgentId::Dispatch(id) => (format!("dispatch-{id}.jsonl"), id.saturating_mul(2)),
+            AgentId::Audit(id) => (format!("audit-{id}.jsonl"), id.saturating_mul(2) + 1),
         };
-        Self { path: session_folder.join("steps").join(name) }
-    }
-
-    /// Makes it empty.
-    pub fn create(&self) -> Result<(), Error> {
-        let folder = self.path.parent().unwrap_or(&self.path);
-        fs::create_dir_all(folder).at(folder)?;
-        File::create(&self.path).at(&self.path)?;
-        Ok(())
+        Self { path: session_folder.join("steps").join(name), slot, unwritten: Arc::new(Some(String::new()).into()) }
     }
 
     /// Reads the conversation so far, if there is one, and trims a torn tail so that more can follow.
     pub fn reopen(&self) -> Result<Option<Interrupted>, Error> {
         let Some(file) = found(File::options().read(true).write(true).open(&self.path)).at(&self.path)? else {
-            self.create()?;
             return Ok(None);
         };
         let mut interrupted = Interrupted::default();
-        let length = read_lines(BufReader::new(&file), |line| interrupted.apply(line)).at(&self.path)?;
+        let length = read_lines(&self.path, BufReader::new(&file), |line| interrupted.apply(line))?;
         file.set_len(length).at(&self.path)?;
+        *self.unwritten.lock() = None;
         Ok(Some(interrupted).filter(|interrupted| interrupted.progress.replies > 0))
     }
 
     /// Adds a step, without any of `secrets`.
     pub(super) fn append(&self, line: Line, secrets: &Secrets) -> Result<(), Error> {
+        let is_call = matches!(line.step, StoredStep::Began { .. });
         let mut text = serde_json::to_string(&line).at(&self.path)?;
         if secrets.redact(&text) != text {
             let line = rewrite(&without_reasoning(line), &|text| secrets.scrub(text)).at(&self.path)?;
             text = serde_json::to_string(&line).at(&self.path)?;
         }
         text.push('\n');
-        let mut file = File::options().append(true).open(&self.path).at(&self.path)?;
-        file.write_all(text.as_bytes()).at(&self.path)
-    }
-
-    /// Gives `each` every step. It may be growing, or being compressed.
-    pub(super) fn read(&self, each: impl FnMut(Line)) -> Result<(), Error> {
-        if let Some(file) = found(File::open(&self.path)).at(&self.path)? {
-            read_lines(BufReader::new(file), each).at(&self.path)?;
-        } else if let Some(file) = found(File::open(self.compressed())).at(&self.compressed())? {
-            read_lines(BufReader::new(GzDecoder::new(file)), each).at(&self.compressed())?;
+        let mut unwritten = self.unwritten.lock();
+        let Some(earlier) = &mut *unwritten else {
+            let mut file = File::options().append(true).open(&self.path).at(&self.path)?;
+            return file.write_all(text.as_bytes()).at(&self.path);
+        };
+        *earlier += &text;
+        if is_call {
+            fs::create_dir_all(self.folder()).at(self.folder())?;
+            fs::write(&self.path, earlier).at(&self.path)?;
+            *unwritten = None;
         }
         Ok(())
     }
 
-    pub fn is_worth_compressing(&self) -> bool {
-        fs::metadata(&self.path).is_ok_and(|file| file.len() >= WORTH_COMPRESSING)
+    /// Gives `each` every step. They may be growing, or moving to the archive.
+    pub(super) fn read(&self, each: impl FnMut(Line)) -> Result<(), Error> {
+        let archive = self.archive();
+        if let Some(file) = found(File::open(&self.path)).at(&self.path)? {
+            read_lines(&self.path, BufReader::new(file), each)?;
+        } else if let Some(archived) = archive.open(self.slot).at(&archive.data)? {
+            read_lines(&archive.data, archived, each)?;
+        }
+        Ok(())
     }
 
-    /// Compresses the file of an agent that has ended. If that fails, it stays as it is.
-    pub fn compress(&self) {
-        // Readers prefer the plain file, so nobody sees half of the compressed one.
-        let redundant = if self.write_compressed().is_ok() { self.path.clone() } else { self.compressed() };
-        let _ = fs::remove_file(redundant);
+    /// How many bytes are stored.
+    pub(super) fn size(&self) -> u64 {
+        match fs::metadata(&self.path) {
+            Ok(file) => file.len(),
+            Err(_) => self.archive().find(self.slot).ok().flatten().map_or(0, |(start, end)| end - start),
+        }
     }
 
-    fn write_compressed(&self) -> io::Result<()> {
-        let mut encoder = GzEncoder::new(File::create(self.compressed())?, Compression::fast());
-        io::copy(&mut File::open(&self.path)?, &mut encoder)?;
-        encoder.finish()?.sync_data()
+    /// Moves the steps of an agent that has ended to the archive. If that fails, its file stays.
+    pub fn close(&self) -> Result<(), Error> {
+        let archive = self.archive();
+        if let Some(steps) = self.unwritten.lock().take() {
+            fs::create_dir_all(self.folder()).at(self.folder())?;
+            return archive.add(self.slot, steps.as_bytes(), false).at(&archive.data);
+        }
+        archive.add(self.slot, File::open(&self.path).at(&self.path)?, true).at(&archive.data)?;
+        fs::remove_file(&self.path).at(&self.path)
     }
 
-    fn compressed(&self) -> PathBuf {
-        self.path.with_extension("jsonl.gz")
+    fn folder(&self) -> &Path {
+        self.path.parent().unwrap_or(&self.path)
+    }
+
+    fn archive(&self) -> Archive {
+        Archive::in_folder(self.folder())
     }
 }
 
@@ -235,13 +250,14 @@ fn found(opened: io::Result<File>) -> io::Result<Option<File>> {
     }
 }
 
-/// Gives `each` the steps up to the first that is not whole, and returns how many bytes they take.
-fn read_lines(mut file: impl BufRead, mut each: impl FnMut(Line)) -> io::Result<u64> {
+/// Gives `each` the steps in `file` but for a torn tail, and returns how many bytes they take.
+fn read_lines(path: &Path, mut file: impl BufRead, mut each: impl FnMut(Line)) -> Result<u64, Error> {
     let mut length = 0;
     let mut text = Vec::new();
-    while file.read_until(b'\n', &mut text)? > 0 && text.ends_with(b"\n") {
-        let Ok(line) = serde_json::from_slice(&text) else { break };
-        each(line);
+    let mut line = 0;
+    while file.read_until(b'\n', &mut text).at(path)? > 0 && text.ends_with(b"\n") {
+        line += 1;
+        each(serde_json::from_slice(&text).map_err(|_| Error::DamagedSteps { path: path.into(), line })?);
         length += text.len() as u64;
         text.clear();
     }

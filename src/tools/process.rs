@@ -232,7 +232,11 @@ async fn add_exit_to_evidence(process: &Process, code: i32, host: &Host) -> Resu
     let known = effects.0.lock().get(&process.about.spool).cloned();
     let effect = match known {
         Some(effect) => effect,
-        None => WorkerEffect::begin(host.executor(), &process.about.command).await?,
+        None => {
+            // It may have run before this worker's changes, and must not pass for a test of them.
+            let line = format!("(started earlier) {}", process.about.command);
+            WorkerEffect::begin(host.executor(), &line).await?
+        }
     };
     effect.end(code);
     effects.0.lock().insert(process.about.spool.clone(), effect);

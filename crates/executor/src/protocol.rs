@@ -15,7 +15,7 @@
 use std::collections::BTreeMap;
 use std::io;
 use std::path::PathBuf;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -60,6 +60,8 @@ pub struct Settings {
     pub readable: Vec<PathBuf>,
     pub protect: Vec<Vec<String>>,
     pub frozen: Vec<PathBuf>,
+    /// For a resumed worker, the time after which it has seen no change to a file.
+    pub resumed_from: Option<SystemTime>,
     /// The commands' environment. If there is none, it is the executor's own without its secrets.
     pub env: Option<BTreeMap<String, String>>,
     /// Variables on top of that.

@@ -37,14 +37,20 @@ fn spellings_of(value: &str) -> Vec<String> {
     if value.len() < SHORTEST {
         return Vec::new();
     }
-    let quoted = serde_json::Value::from(value).to_string();
-    let mut spellings = vec![value.to_owned(), quoted[1..quoted.len() - 1].to_owned()];
+    let mut spellings = vec![value.to_owned(), as_in_json(value)];
     for line in value.lines().map(str::trim) {
         if line.len() >= 2 * SHORTEST && !line.starts_with("-----") && line != value {
             spellings.push(line.to_owned());
         }
     }
+    // A call's arguments are JSON within JSON.
+    spellings.push(as_in_json(&as_in_json(value)));
     spellings
+}
+
+fn as_in_json(text: &str) -> String {
+    let quoted = serde_json::Value::from(text).to_string();
+    quoted[1..quoted.len() - 1].to_owned()
 }
 
 /// The name of a secret that is sealed in `text`.

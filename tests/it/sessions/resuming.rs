@@ -78,20 +78,65 @@ fn of_one_reply_the_finished_call_stands_the_running_one_is_cut_off_and_the_rest
         running.wait();
         all_processes_end(&project);
         project.nac("log -t w --full").exits(0).says("> first").says("No result yet");
-        project.nac("steer 'Mind the thread.' -t w").exits(0);
-        project.nac("resume 'Mind the job.'").exits(0);
+        project.nac("resume").exits(0);
 
         assert_eq!(project.read("ran"), "1\n2\n3\n");
         let resumed = requests(&mock, Some("w")).remove(1);
         for (result, part) in results(&resumed).iter().zip(["first", "cut off when nac stopped", "third"]) {
             has(result, part);
         }
-        has(&resumed.news(), "Mind the thread.");
-        has(&resumed.news(), "Mind the job.");
+
         let ids = |kind| Vec::from_iter(project.events(kind).iter().map(|event| event["tool_call"].clone()));
         assert_eq!(ids("tool_started"), [1, 2, 3]);
         assert_eq!(ids("tool_ended"), [1, 2, 3]);
     }
+}
+
+/// A project that was killed in the first of the calls `HOLD` and `then`, after its worker had read `notes`.
+fn killed_before(then: Reply) -> (Project, Mock) {
+    let mock = one_worker(Format::Chat, move |seen| match seen.turn() {
+        0 => mock::call("read", json!({"path": "notes"})).into(),
+        1 => Reply { calls: [shell(HOLD).calls, then.calls.clone()].concat(), ..Reply::default() }.into(),
+        _ => mock::say("The episode.").into(),
+    });
+    let project = Project::served(JOB, &mock).file("notes", "old");
+    let running = project.spawn("job job.yaml");
+    project.wait_for("begun");
+    drop(running);
+    all_processes_end(&project);
+    (project, mock)
+}
+
+#[test]
+fn what_the_user_says_meanwhile_comes_before_the_calls_that_had_not_begun() {
+    for words in ["steer 'Do not deploy.' -t w", "steer 'Do not deploy.'"] {
+        let (project, mock) = killed_before(shell("touch deployed"));
+        project.nac(words).exits(0);
+        project.nac("resume").exits(0);
+        assert!(!project.path("deployed").exists());
+        has(&requests(&mock, Some("w"))[2].news(), "Do not deploy.");
+    }
+}
+
+#[test]
+fn a_resumed_worker_cannot_overwrite_what_the_user_edited_meanwhile() {
+    let (project, mock) = killed_before(mock::call("write", json!({"path": "notes", "content": "the job's"})));
+    project.write("notes", "the user's");
+    project.nac("resume").exits(0);
+    assert_eq!(project.read("notes"), "the user's");
+    has(&requests(&mock, Some("w"))[2].news(), "has changed since you read it");
+}
+
+#[test]
+fn damaged_steps_are_reported_and_never_cut_in_silence() {
+    let (project, _mock) = killed_before(shell("true"));
+    let file = project.session().join("steps/dispatch-1.jsonl");
+    let damaged = fs::read_to_string(&file).unwrap().replacen("\"began\"", "\"begone\"", 1);
+    fs::write(&file, &damaged).unwrap();
+    for command in ["log --full", "resume"] {
+        project.nac(command).exits(4).says("dispatch-1.jsonl:4: this is not a step");
+    }
+    assert_eq!(fs::read_to_string(&file).unwrap(), damaged);
 }
 
 #[test]
@@ -150,8 +195,8 @@ fn an_interrupted_auditor_goes_on_too() {
 
 #[test]
 fn a_call_that_held_a_secret_is_not_run_without_it() {
-    let secret = "sk-live-0123456789abcdef";
-    let commands = [HOLD.to_owned(), format!("echo {secret} > leaked")];
+    let secret = r#"sk"li\ve-0123456789abcdef"#;
+    let commands = [HOLD.to_owned(), format!("echo '{secret}' > leaked")];
     let reply = mock::calls("shell", commands.map(|command| json!({"command": command})));
     let mock = one_worker(Format::Anthropic, move |seen| match seen.turn() {
         0 => reply.clone().into(),
@@ -161,10 +206,10 @@ fn a_call_that_held_a_secret_is_not_run_without_it() {
     let running = project.spawn("job job.yaml");
     project.wait_for("begun");
     drop(running);
+    lacks(&fs::read_to_string(project.session().join("steps/dispatch-1.jsonl")).unwrap(), "0123456789abcdef");
     project.nac("resume").exits(0);
     assert!(!project.path("leaked").exists());
     has(&results(&requests(&mock, Some("w"))[1])[1], "was not run");
-    lacks(&fs::read_to_string(project.session().join("steps/dispatch-1.jsonl")).unwrap(), secret);
 }
 
 #[test]

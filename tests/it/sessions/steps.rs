@@ -46,7 +46,7 @@ fn steps_are_compressed_and_nothing_else_reads_them() {
     let project = finished();
     let folder = project.session().join("steps");
     assert!(!folder.join("dispatch-1.jsonl").exists());
-    assert!(fs::metadata(folder.join("dispatch-1.jsonl.gz")).unwrap().len() < 16_000);
+    assert!(fs::metadata(folder.join("ended.gz")).unwrap().len() < 16_000);
     lacks(&journal(&project.session()), "3999");
 
     // Any read of a step would now fail.
@@ -108,7 +108,7 @@ threads:
     let commands = |thread| project.entries(thread)[0]["evidence"]["commands"].clone();
     let repl = "echo up; read line; exit 4";
     assert_eq!(commands("a"), json!([{"command": "exit 3", "code": 3}, {"command": repl, "code": null}]));
-    assert_eq!(commands("b"), json!([{"command": repl, "code": 4}]));
+    assert_eq!(commands("b"), json!([{"command": format!("(started earlier) {repl}"), "code": 4}]));
 }
 
 #[test]

@@ -62,7 +62,7 @@ impl Server {
             }
         };
         let server = Self {
-            files: Files::new(settings.protect, settings.frozen),
+            files: Files::new(settings.protect, settings.frozen, settings.resumed_from),
             descendants: Arc::new(descendants),
             background: Background::default(),
             scanner: Mutex::new(Scanner::new(environment.workspace.clone(), settings.hidden)),

@@ -7,6 +7,7 @@ use std::io::{self, BufRead, BufReader, Read, Write};
 use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
 use std::path::{Component, Path, PathBuf};
 use std::sync::OnceLock;
+use std::time::SystemTime;
 
 use memchr::memmem;
 use parking_lot::Mutex;
@@ -27,6 +28,7 @@ pub struct Files {
     protect: Vec<Vec<String>>,
     protected: OnceLock<Patterns>,
     frozen: Vec<PathBuf>,
+    resumed_from: Option<SystemTime>,
     /// A digest of each file as each actor last read or wrote it.
     seen: Mutex<HashMap<(Actor, PathBuf), u64>>,
     /// Held while a new content is put in place.
@@ -34,8 +36,15 @@ pub struct Files {
 }
 
 impl Files {
-    pub fn new(protect: Vec<Vec<String>>, frozen: Vec<PathBuf>) -> Self {
-        Self { protect, protected: OnceLock::new(), frozen, seen: Mutex::default(), closed: Mutex::default() }
+    pub fn new(protect: Vec<Vec<String>>, frozen: Vec<PathBuf>, resumed_from: Option<SystemTime>) -> Self {
+        Self {
+            protect,
+            protected: OnceLock::new(),
+            frozen,
+            resumed_from,
+            seen: Mutex::default(),
+            closed: Mutex::default(),
+        }
     }
 
     pub fn read(&self, environment: &Environment, path: &str) -> Result<Vec<u8>, Error> {
@@ -130,6 +139,11 @@ impl Files {
         *self.closed.lock() = true;
     }
 
+    /// What a resumed worker read before, another executor saw.
+    fn has_changed_since_resume(&self, path: &Path) -> bool {
+        self.resumed_from.is_some_and(|since| path.metadata().and_then(|it| it.modified()).is_ok_and(|at| at > since))
+    }
+
     /// Replaces a file with what `make` makes of its content, given whether that changed since `actor` last saw it.
     fn change<T>(
         &self,
@@ -154,7 +168,11 @@ impl Files {
             read => Some(read.map_err(failed)?),
         };
         let seen = self.seen.lock().get(&(actor, real.clone())).copied();
-        let stale = seen.zip(old.as_deref()).is_some_and(|(seen, old)| seen != digest(old));
+        let stale = match (seen, &old) {
+            (_, None) => false,
+            (Some(seen), Some(old)) => seen != digest(old),
+            (None, Some(_)) => actor == Actor::Model && self.has_changed_since_resume(&real),
+        };
         let old = old.unwrap_or_default();
         let (new, answer) = make(&old, stale)?;
 
