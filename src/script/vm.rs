@@ -26,7 +26,7 @@ pub struct Vm {
     meter: Arc<Meter>,
     /// The prelude's way in to a registered function.
     enter: Function,
-    _lua: Lua,
+    lua: Lua,
 }
 
 impl Vm {
@@ -72,14 +72,20 @@ impl Vm {
         let arguments = (&natives.table, api::constants(&lua, scripts)?, testing);
         let (run_scripts, enter): (Function, Function) = load(&PRELUDE)?.call(arguments)?;
         run_scripts.call::<()>(scripts.paths.as_slice())?;
-        Ok(Self { registry, meter: meter.clone(), enter, _lua: lua.clone() })
+        Ok(Self { registry, meter: meter.clone(), enter, lua: lua.clone() })
     }
 
     /// Calls the function at `position` in the registry, and gives its first three results.
     pub async fn call(&self, position: usize, argument: Value, call: Arc<Call>) -> Result<[Value; 3], String> {
         let (function, sees) = self.registry.function(position).ok_or("the function is no longer registered")?;
-        let mut running = pin!(self.enter.call_async((function, Json(argument), sees)));
-        let result = poll_fn(|context| self.meter.charge(Some(call.clone()), || running.as_mut().poll(context))).await;
+        let result = {
+            let mut running = pin!(self.enter.call_async((function, Json(argument), sees)));
+            poll_fn(|context| self.meter.charge(Some(call.clone()), || running.as_mut().poll(context))).await
+        };
+        if call.abandoned.is_cancelled() {
+            // A host function that it was waiting for is now Lua's garbage, and keeps its locks until it is collected.
+            self.lua.gc_collect().map_err(|error| report(&error))?;
+        }
         result.map(|(Json(first), Json(second), Json(third))| [first, second, third]).map_err(|error| {
             if matches!(root(&error), Error::MemoryError(_)) {
                 self.meter.retire();

@@ -60,7 +60,7 @@ impl Journal {
         let file = self.file.clone();
         let end = self.end.clone();
         let synced = self.synced.clone();
-        // In a task of its own, since a caller that is abandoned but not dropped, as in Lua, would keep the lock.
+        // In a task of its own, so that the fsync counts for the next caller even if this one is dropped.
         let task = tokio::spawn(async move {
             let mut synced = synced.lock().await;
             if *synced < needed {

@@ -136,7 +136,7 @@ fn ctrl_c_does_not_hang_on_a_script_that_is_storing_its_state() {
     let script = "nac.check('busy', function() for i = 1, 1e9 do nac.state.set('n', i) end end)";
     let project =
         Project::replaying("objective: x\nscripts: [./s.lua]\nacceptance: [{lua: busy}]", DONE).file("s.lua", script);
-    for _ in 0..5 {
+    for _ in 0..30 {
         let running = project.spawn("job job.yaml --json");
         eventually("some state", || running.so_far().stdout.contains("state_set"));
         running.signal(Signal::INT);
