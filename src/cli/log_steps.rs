@@ -43,7 +43,7 @@ struct StepPrinter<'a> {
 #[derive(Default)]
 struct Printed {
     steps: usize,
-    /// The revision of its work in the view when its steps were last read.
+    /// The revision of its steps when they were last read.
     revision: u64,
 }
 
@@ -52,13 +52,11 @@ impl StepPrinter<'_> {
     fn print_new(&mut self, agent: AgentId, speaker: &Speaker, view: &View, is_last_pass: bool) -> Result<()> {
         let work = if let AgentId::Dispatch(id) = agent { view.work(id) } else { None };
         let printed = self.printed.entry(agent).or_default();
-        if let Some((work, _)) = work {
-            let is_unchanged = printed.revision == work.revision && !work.progress.is_active();
-            printed.revision = work.revision;
-            if is_unchanged && !is_last_pass {
-                return Ok(());
-            }
+        let revision = self.session.steps_revision(agent);
+        if printed.revision == revision && !is_last_pass {
+            return Ok(());
         }
+        printed.revision = revision;
         let steps = self.session.steps(agent)?;
         let heading = heading(agent, speaker, work.map(|(_, batch)| batch.number));
         if steps.is_empty() && is_last_pass {

@@ -2,12 +2,14 @@
 
 use anyhow::Result;
 use nac::model::Speaker;
-use nac::session::{AgentId, Session, Step};
+use nac::session::{AgentId, Step};
 use nac::text;
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use super::agent_filter::AgentFilter;
 use super::page::Paging;
+use super::views::CachedView;
 
 /// A step as JSON gives it, with the agent that took it.
 #[derive(Serialize)]
@@ -25,17 +27,13 @@ struct Position {
     step: usize,
 }
 
-/// A page of the steps of `agents`, with each text shortened to about `longest` bytes.
-pub fn page_of_steps(
-    session: &Session,
-    agents: &[(AgentId, Speaker)],
-    paging: Paging,
-    longest: usize,
-) -> Result<Value> {
+/// A page of the steps that `filter` covers, with each text shortened to about `longest` bytes.
+pub fn page_of_steps(view: &CachedView, filter: &AgentFilter, paging: Paging, longest: usize) -> Result<Value> {
+    let agents = view.with_view(|view| filter.agents(view))??;
     // Counted first, so that memory holds one agent's steps at a time however long the session is.
     let mut positions = vec![];
     for (index, (agent, _)) in agents.iter().enumerate() {
-        for step in 0..session.steps(*agent)?.len() {
+        for step in 0..view.step_count(*agent)? {
             positions.push(Position { agent: index, step });
         }
     }
@@ -45,7 +43,7 @@ pub fn page_of_steps(
         let (agent, speaker) = &agents[position.agent];
         if loaded_agent != Some(position.agent) {
             loaded_agent = Some(position.agent);
-            loaded_steps = session.steps(*agent).unwrap_or_default();
+            loaded_steps = view.session().steps(*agent).unwrap_or_default();
         }
         let step = loaded_steps.get(position.step).map(|step| AgentStep { agent: *agent, speaker, step: step.clone() });
         let mut shown = json!(step);

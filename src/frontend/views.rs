@@ -1,9 +1,10 @@
 //! The views of the sessions that are being looked at, so that each journal is folded once and then only followed.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
-use nac::session::{Error, Reader, Session, View};
+use nac::session::{AgentId, Error, Reader, Session, View};
 use parking_lot::Mutex;
 
 /// How many of the views last asked for are kept when nobody holds them.
@@ -17,6 +18,13 @@ pub struct Views(Mutex<IndexMap<String, Arc<CachedView>>>);
 pub struct CachedView {
     session: Session,
     folded: Mutex<Folded>,
+    step_counts: Mutex<HashMap<AgentId, StepCount>>,
+}
+
+#[derive(Clone, Copy)]
+struct StepCount {
+    revision: u64,
+    steps: usize,
 }
 
 struct Folded {
@@ -37,7 +45,7 @@ impl Views {
             Some(view) => view,
             None => {
                 let folded = Mutex::new(Folded { view: View::default(), reader: session.reader()? });
-                Arc::new(CachedView { session: session.clone(), folded })
+                Arc::new(CachedView { session: session.clone(), folded, step_counts: Mutex::default() })
             }
         };
         views.shift_insert(0, session.id().into(), view.clone());
@@ -51,6 +59,20 @@ impl Views {
 }
 
 impl CachedView {
+    pub fn session(&self) -> &Session {
+        &self.session
+    }
+
+    /// How many steps `agent` has taken. They are read only if there are new ones.
+    pub fn step_count(&self, agent: AgentId) -> Result<usize, Error> {
+        let revision = self.session.steps_revision(agent);
+        if let Some(known) = self.step_counts.lock().get(&agent).filter(|known| known.revision == revision) {
+            return Ok(known.steps);
+        }
+        let steps = self.session.steps(agent)?.len();
+        self.step_counts.lock().insert(agent, StepCount { revision, steps });
+        Ok(steps)
+    }
     /// Catches up with the journal, and gives `read` the view.
     pub fn with_view<T>(&self, read: impl FnOnce(&View) -> T) -> Result<T, Error> {
         if !self.session.folder().exists() {

@@ -130,8 +130,8 @@ impl Server {
 
     fn steps(&self, OfAgents { session_id, filter, paging }: &OfAgents) -> Result<Value> {
         let (session, _) = self.scope.session(session_id)?;
-        let agents = self.views.with_view(&session, |view| filter.agents(view))??;
-        page_of_steps(&session, &agents, *paging, LONGEST_TEXT)
+        let view = self.views.of(&session)?;
+        page_of_steps(&view, filter, *paging, LONGEST_TEXT)
     }
 }
 

@@ -130,8 +130,8 @@ async fn steps(
     let Query(paging) = paging?;
     blocking(move || {
         let session = api.session(&id)?;
-        let agents = api.views.with_view(&session, |view| filter.agents(view))??;
-        Ok(Json(page_of_steps(&session, &agents, paging, usize::MAX)?))
+        let view = api.views.of(&session)?;
+        Ok(Json(page_of_steps(&view, &filter, paging, usize::MAX)?))
     })
     .await
 }
