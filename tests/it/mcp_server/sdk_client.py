@@ -18,7 +18,7 @@ async def drive(client):
         assert not result.is_error, result
         return result.structured_content
 
-    assert len((await client.list_tools()).tools) == 11
+    assert len((await client.list_tools()).tools) == 12
     refused = await client.call_tool("start_job", {"job": "objectiv: x"})
     assert refused.is_error and "objective" in refused.content[0].text, refused
 
