@@ -42,6 +42,7 @@ acceptance:
       The code really measures what {{ out }}/REPORT.md says, the logs are its output, and the comparison is fair.
       The report answers the question, and claims no more than the spread between seeds allows.
 
+tree: shared # logs and checkpoints can be watched as they grow
 limits: {worker_time: 12h}
 scripts: [scripts/experiments.lua]
 skills: [experiments]

@@ -16,7 +16,7 @@ objective: |
   {{ loop.index }}. {{ item }}
   {%- endfor %}
 
-  Give each its own thread. Those that touch the same files go one after another, and the rest side by side.
+  Give each its own thread, side by side unless one builds on another.
   Answer with a line for each item: what changed, and how it was verified.
 
 constraints:

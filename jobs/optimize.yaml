@@ -28,7 +28,13 @@ params:
 objective: |
   Improve the score of `{{ benchmark }}` by at least {{ gain }}%.
 
-  Profile first. Then repeat: change one thing, test it, call the `measure` tool, and keep the change only if it pays.
+  Repeat:
+  1. Profile.
+  2. Try ideas side by side, a thread each, with `hold`. Test them, but take no timings.
+  3. In a later batch, have those threads call `measure`, again with `hold`. Chain them through `threads`, so that
+     only one runs at a time.
+  4. `land` the best if it pays, and `drop` the rest.
+
   Answer with the score before and after, what each change gave, and what was tried in vain.
 
 constraints:
@@ -46,6 +52,5 @@ acceptance:
       from one run for the next, or changes how the score is taken.
 
 protect: "{{ frozen }}"
-limits: {parallel: 1} # workers side by side would spoil each other's measurements
 scripts: [scripts/optimize.lua]
 skills: [performance]

@@ -49,6 +49,7 @@ acceptance:
       number. REPORT.md owns up to every departure.
 
 protect: ["/{{ paper }}"]
+tree: shared # logs and checkpoints can be watched as they grow
 limits: {worker_time: 12h}
 scripts: [scripts/reproduce-paper.lua]
 skills: [paper-reproduction, experiments]

@@ -18,7 +18,8 @@ nac = {}
 ---@param tool nac.Tool
 function nac.tool(tool) end
 
---- Registers a check, which a criterion names with `lua: NAME`.
+--- Registers a check, which a criterion names with `lua: NAME`. Files that it writes are thrown away, unless the job
+--- has `tree: shared`; `nac.state` lasts.
 ---@param name string
 ---@param check fun(answer: string): boolean, string?, string? Whether it holds; what to do if not; what it saw if so.
 function nac.check(name, check) end
@@ -36,6 +37,8 @@ function nac.check(name, check) end
 ---@field timeout? integer In seconds.
 ---@field read_only boolean
 ---@field light boolean
+---@field check? string A command that must pass on the merged result before the work lands.
+---@field hold boolean Whether the work is held, to be landed or dropped later.
 ---@field on? string The target.
 
 ---@class nac.DispatchChange
@@ -47,6 +50,8 @@ function nac.check(name, check) end
 ---@field timeout? integer
 ---@field read_only? boolean
 ---@field light? boolean
+---@field check? string
+---@field hold? boolean
 ---@field on? string
 
 ---@class nac.ToolCall
@@ -65,8 +70,15 @@ function nac.check(name, check) end
 ---@field dollars number Over the calls whose price is known.
 ---@field unpriced? boolean Whether any call had no known price.
 
+---@class nac.FileChange
+---@field path string
+---@field change "added"|"modified"|"deleted"
+---@field ignored_files? integer For a folder, how many ignored files changed in it.
+
 ---@class nac.Evidence
----@field files { path: string, change: "added"|"modified"|"deleted", or_by: string[]? }[]
+---@field files nac.FileChange[]
+---@field held? boolean Whether those changes were held, and did not land with the dispatch.
+---@field notes? string[] What else did not land.
 ---@field commands { command: string, code: integer? }[]
 ---@field millis integer
 ---@field spent nac.Spent
@@ -214,7 +226,7 @@ function nac.render(template, values) end
 ---@return string
 function nac.ask(prompt, options) end
 
---- Durable values that all workers and runs of the session share.
+--- Durable values that all workers and runs of the session share. Store relative paths: a tree may lie anywhere.
 nac.state = {}
 
 ---@param key string

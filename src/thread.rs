@@ -33,6 +33,12 @@ pub struct Dispatch {
     /// Whether the job's light model does the work.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub light: bool,
+    /// A command that must pass on the merged result before the work lands.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub check: Option<String>,
+    /// Whether the work is held, to be landed or dropped later.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub hold: bool,
     /// The target to run on, where the job lists several.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub on: Option<String>,
@@ -96,6 +102,12 @@ impl Ending {
 pub struct Evidence {
     /// The files that changed.
     pub files: Vec<FileChange>,
+    /// Whether those changes were held, and did not land with the dispatch.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub held: bool,
+    /// What else did not land.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<String>,
     /// The commands that ran, in order.
     pub commands: Vec<CommandRun>,
     /// How long the worker took, in milliseconds.
@@ -121,7 +133,11 @@ impl std::fmt::Display for Evidence {
             writeln!(out, "Files changed: none")?;
         } else {
             let files: Vec<_> = self.files.iter().map(FileChange::to_string).collect();
-            writeln!(out, "Files changed: {}", text::list(&files, FILES))?;
+            let held = if self.held { " (held, not landed)" } else { "" };
+            writeln!(out, "Files changed{held}: {}", text::list(&files, FILES))?;
+        }
+        for note in &self.notes {
+            writeln!(out, "{note}")?;
         }
         // A tool may run dozens of commands, some of them meant to fail, which must not crowd out the worker's own.
         let groups: Vec<_> = self.commands.chunk_by(is_same_tool_call).collect();
@@ -162,6 +178,9 @@ impl std::fmt::Display for CommandRun {
 
 impl std::fmt::Display for FileChange {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        if let Some(count) = self.ignored_files {
+            return write!(out, "{} ({count} ignored)", self.path);
+        }
         write!(out, "{} ({}", self.path, self.change.as_str())?;
         if !self.or_by.is_empty() {
             write!(out, ", here or by {}", text::list(&self.or_by, 3))?;
@@ -170,7 +189,7 @@ impl std::fmt::Display for FileChange {
     }
 }
 
-/// A file that changed while a worker was active.
+/// A file that a worker changed, or a folder of ignored ones.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct FileChange {
@@ -178,7 +197,10 @@ pub struct FileChange {
     pub path: String,
     /// What happened to it.
     pub change: Change,
-    /// Other threads whose commands ran at the time, any of which may have made the change.
+    /// For a folder, how many ignored files changed in it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ignored_files: Option<usize>,
+    /// In sessions of journal format 1, other threads that may have made the change.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub or_by: Vec<String>,
 }

@@ -14,7 +14,7 @@ mod tools;
 
 #[test]
 fn the_built_in_tools_can_be_written_as_a_plugin() {
-    let copies = tools::builtin(tools::Processes::new("unused".into(), None));
-    let originals = nac::tools::builtin(nac::tools::Processes::new("unused".into(), None));
+    let copies = tools::builtin(tools::Processes::new("unused".into()));
+    let originals = nac::tools::builtin(nac::tools::Processes::new("unused".into()));
     assert!(copies.iter().map(|tool| tool.spec()).eq(originals.iter().map(|tool| tool.spec())));
 }

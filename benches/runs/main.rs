@@ -1,7 +1,7 @@
 //! What a run costs, through the command line and through the library, at a usual size and at ten times that.
 //!
 //! Run it with `cargo bench --bench runs`, or with `-- WORKLOAD` after that for only one. The model answers at once,
-//! so all time is nac's. The sandbox, checkpoints and fsync are on.
+//! so all time is nac's. The sandbox, private trees and fsync are on.
 
 mod project;
 
@@ -87,7 +87,7 @@ async fn fanout(frontend: Frontend, size: usize) -> Result<Figures> {
     Ok(vec![figure("ms a worker", millis(log.span()) / size as f64)])
 }
 
-/// Searches of a source tree of `size` files, and then the checkpoints around a first and a second edit.
+/// Searches of a source tree of `size` files, and then a first and a second edit.
 async fn tree(frontend: Frontend, size: usize) -> Result<Figures> {
     let project = Project::new(size)?;
     let model = one_worker(7, |number| match number {
@@ -98,7 +98,7 @@ async fn tree(frontend: Frontend, size: usize) -> Result<Figures> {
     let between = |from: usize, to: usize| millis(log.calls[to].at - log.calls[from].at);
     Ok(vec![
         figure("ms a grep", between(1, 6) / 5.0),
-        figure("ms the first checkpoint", between(6, 7)),
+        figure("ms the first edit", between(6, 7)),
         figure("ms a later one", between(8, 9)),
     ])
 }

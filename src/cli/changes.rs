@@ -4,7 +4,7 @@ use std::io::{IsTerminal, Write};
 
 use anyhow::Result;
 use clap::builder::styling::Style;
-use nac::workspace::{FileDiff, Undo};
+use nac::workspace::{DiffOptions, FileDiff, Undo};
 
 use super::SessionArg;
 use super::print::{self, BAD, BOLD, BUSY, GOOD, PLAIN, WARN, paint};
@@ -15,6 +15,9 @@ pub struct DiffArgs {
     /// Only count the lines added and removed in each file
     #[arg(long)]
     stat: bool,
+    /// Only this thread's changes, whether they have landed, are held, or are still being made
+    #[arg(long, value_name = "NAME")]
+    thread: Option<String>,
     #[command(flatten)]
     session_arg: SessionArg,
 }
@@ -34,10 +37,21 @@ pub struct UndoArgs {
     session_arg: SessionArg,
 }
 
-pub async fn diff(DiffArgs { stat, session_arg }: DiffArgs, folders: &Folders) -> Result<u8> {
-    let diff = folders.runtime()?.diff(&session_arg.find(folders)?).await?;
+pub async fn diff(DiffArgs { stat, thread, session_arg }: DiffArgs, folders: &Folders) -> Result<u8> {
+    let mut options = DiffOptions::default();
+    options.thread = thread;
+    options.without_patches = stat;
+    let diff = folders.runtime()?.diff_with(&session_arg.find(folders)?, &options).await?;
+    for (thread, files) in diff.not_landed.iter().filter(|_| options.thread.is_none()) {
+        let files = nac::text::list(files, 10);
+        print::err(paint(WARN, format_args!("Not landed: {files}. See that with: nac diff --thread '{thread}'")));
+    }
     if diff.files.is_empty() {
-        print::err("The job has changed nothing.");
+        print::err(if options.thread.is_some() {
+            "The thread has changed nothing."
+        } else {
+            "The job has changed nothing in the workspace."
+        });
     } else if stat {
         for FileDiff { path, added, removed, .. } in &diff.files {
             let added = format!("{:>6}", format!("+{added}"));
@@ -85,13 +99,16 @@ pub async fn undo(UndoArgs { to, redo, json, session_arg }: UndoArgs, folders: &
     for file in &undone.files {
         print::out(paint(PLAIN, format_args!("{:9}{}", file.change.as_str(), file.path)));
     }
+    for branch in &undone.branches {
+        print::out(paint(PLAIN, format_args!("{:9}the branch {branch}", "moved")));
+    }
     for (path, why) in &undone.left {
         print::err(paint(WARN, format_args!("Left {path} as it is: {why}.")));
     }
     if let Some(folder) = &undone.saved {
         print::err(paint(PLAIN, format_args!("What was there is saved in {}.", folder.display())));
     }
-    if undone.files.is_empty() {
+    if undone.files.is_empty() && undone.branches.is_empty() {
         print::err("Nothing was taken back.");
     } else if !redo {
         print::err(format_args!("Take this back with: nac undo -s {} --redo", session.id()));

@@ -1,22 +1,24 @@
-//! The acceptance gate: protected paths, then commands and checks, and only if all those pass, the auditors.
+//! The acceptance gate: commands and checks in a tree of their own, and only if all those pass, the auditors.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use futures::{StreamExt, TryStreamExt};
 
 use super::auditor::Audit;
+use super::check_command::run_command;
 use super::environment::Environment;
+use super::monitor::Subject;
 use super::{Engine, Halt, Setup, findings};
-use crate::executor::{Command, Output};
+
 use crate::job::{Criterion, Test};
 use crate::outcome::{CheckResult, Verdict};
-use crate::plugin::{Finding, Host};
+use crate::plugin::Host;
 use crate::session::Event;
 use crate::text;
+use crate::workspace::Fate;
 
-/// How much of a command's output `expect` sees, and how much of that is stored.
-const SEEN: usize = 8 << 20;
+/// How much of a command's output is stored.
 const STORED: usize = 16_000;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -32,9 +34,10 @@ pub(super) enum Round<'a> {
 /// Checks the criteria that belong to `round`, and returns their results in the job's order.
 pub(super) async fn check(engine: &Arc<Engine>, round: Round<'_>) -> Result<Vec<CheckResult>, Halt> {
     let setup = engine.setup();
-    let mut stuck = engine.restore().await?.stuck;
+    engine.update_checkout().await?;
+    let mut tampered = None;
     let answer = if let Round::Final(answer) = round { Some(answer) } else { None };
-    let environment = Environment::of_run(engine, &setup.launcher);
+    let environment = Environment::for_checks(engine, Subject::default(), &setup.launcher);
     let mut results = vec![];
     for Criterion { name, test } in &setup.job.acceptance {
         let found = match (test, answer) {
@@ -43,15 +46,19 @@ pub(super) async fn check(engine: &Arc<Engine>, round: Round<'_>) -> Result<Vec<
         };
         results.push(engine.checking(name, round == Round::Baseline, None, async { Ok(found.await) }).await?);
         // A criterion runs the workers' code, which must not get at what the next one relies on.
-        let restored = engine.restore().await?;
-        let tampered = restored.put_back.into_iter().filter(|_| answer.is_some() && !restored.only_by_products);
-        stuck.extend(tampered.map(|note| format!("While `{name}` was checked: {note}")).chain(restored.stuck));
+        if answer.is_some() && tampered.is_none() && setup.job.protected().iter().any(|list| !list.is_empty()) {
+            let protected = environment.tree.review().await?.protected;
+            let note =
+                || format!("While `{name}` was checked, protected paths changed: {}.", text::list(&protected, 20));
+            tampered = (!protected.is_empty()).then(note);
+        }
     }
-    environment.host.executor().close().await;
+    // Their build caches are kept, so that later builds are warm.
+    environment.tree.end(Fate::KeepOutputs).await?;
+    engine.update_checkout().await?;
     let Some(answer) = answer else { return Ok(results) };
-    if !stuck.is_empty() {
-        stuck.dedup();
-        let found = async { Ok((Verdict::Failed, stuck.join("\n"))) };
+    if let Some(note) = tampered {
+        let found = async { Ok((Verdict::Failed, note)) };
         results.insert(0, engine.checking("protected paths", false, None, found).await?);
     }
     results.extend(audit(engine, &setup, answer, &results).await?);
@@ -112,15 +119,7 @@ async fn decide(test: &Test, answer: &str, setup: &Setup, host: &Host) -> (Verdi
     let found = match test {
         Test::Command { run, expect, timeout, .. } => {
             let timeout = timeout.unwrap_or(setup.job.limits.worker_time);
-            // A shell would report only the last line, whatever failed before it.
-            let strictly = if run.trim().contains('\n') { "set -e; " } else { "" };
-            let command = Command::shell(format!("{strictly}{run}"))
-                .timeout(timeout)
-                .file("NAC_ANSWER_FILE", answer)
-                .merged()
-                .keep(SEEN);
-            let output = host.executor().exec(command).await.map_err(|error| error.to_string());
-            output.and_then(|output| read_output(&output, expect.as_deref(), timeout))
+            run_command(run, expect.as_deref(), timeout, answer, host).await
         }
         Test::Check(name) | Test::Prose(name) => match setup.plugins.checks.get(name) {
             Some(check) => check.check(answer, host).await.map_err(|error| error.to_string()),
@@ -128,25 +127,4 @@ async fn decide(test: &Test, answer: &str, setup: &Setup, host: &Host) -> (Verdi
         },
     };
     findings::verdict(found)
-}
-
-fn read_output(output: &Output, expect: Option<&str>, timeout: Duration) -> Result<Finding, String> {
-    let printed = String::from_utf8_lossy(&output.stdout);
-    let with = |note: String| format!("{}\n[{note}]", printed.trim_end()).trim_start().to_owned();
-    let fault = match (output.code, expect) {
-        _ if output.timed_out => format!("timed out after {}", text::duration(timeout)),
-        // How shells say that a program is missing or cannot be executed.
-        (Some(code @ (126 | 127)), _) => return Err(with(format!("exit {code}"))),
-        (Some(0), Some(pattern)) if !matches(pattern, &printed)? => format!("exit 0, but nothing matches `{pattern}`"),
-        (Some(0), _) => return Ok(Finding { pass: true, message: printed.trim_end().into() }),
-        (Some(code), _) => format!("exit {code}"),
-        (None, _) => "killed by a signal".into(),
-    };
-    Ok(Finding { pass: false, message: with(fault) })
-}
-
-/// In `pattern`, `^` and `$` match at each line, as they do for grep.
-fn matches(pattern: &str, printed: &str) -> Result<bool, String> {
-    let regex = regex::RegexBuilder::new(pattern).multi_line(true).crlf(true).build();
-    Ok(regex.map_err(|error| error.to_string())?.is_match(printed))
 }

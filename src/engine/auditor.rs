@@ -23,7 +23,8 @@ use crate::outcome::{CheckResult, Verdict};
 use crate::plugin::{Finding, Role};
 use crate::session::transcript::BegunCalls;
 use crate::session::{AgentId, Event};
-use crate::{text, workspace};
+use crate::text;
+use crate::workspace::DiffOptions;
 
 const VERDICT: &str = "verdict";
 /// The most bytes of the diff that an auditor is shown. It can read the files for the rest.
@@ -37,7 +38,7 @@ pub(super) struct Audit<'a> {
     checks: &'a [CheckResult],
     diff: String,
     /// Differs once anyone has changed a file, or the user has said more.
-    moment: (usize, usize),
+    moment: (u64, usize),
 }
 
 impl<'a> Audit<'a> {
@@ -47,9 +48,9 @@ impl<'a> Audit<'a> {
         answer: &'a str,
         checks: &'a [CheckResult],
     ) -> Result<Self, Halt> {
-        let checkpoints = engine.workspace.version().await?;
-        let moment = (checkpoints, engine.owner.state().messages.len());
-        let diff = workspace::diff(&engine.owner.session.checkpoints()).await?;
+        let files = engine.workspace.fingerprint().await?;
+        let moment = (files, engine.owner.state().messages.len());
+        let diff = engine.workspace.diff(&DiffOptions::default()).await?;
         Ok(Self { engine, setup, answer, checks, diff: engine.secrets.redact(&diff.to_string()).into(), moment })
     }
 
@@ -70,7 +71,7 @@ impl<'a> Audit<'a> {
         self.engine.owner.record(Event::AuditStarted { audit, name: name.into(), basis, replies: stored.replies() });
         let transcript = stored.transcript.clone();
         let subject = Subject { resumed_after: stored.resumed_after(), ..Subject::default() };
-        let environment = Environment::new(self.engine, subject, &self.setup.launcher.read_only());
+        let environment = Environment::for_checks(self.engine, subject, &self.setup.launcher.read_only());
         let found = tokio::select! {
             found = self.run(&environment, name, statement, stored) => found,
             halt = environment.monitor.clock.runs_out(self.setup.job.limits.worker_time) => Err(halt),

@@ -45,6 +45,9 @@ pub(super) fn faults(dispatches: &[Dispatch], state: &State, setup: &Setup) -> V
         if action.trim().is_empty() {
             fault("its action is empty; say what the worker should do.".into());
         }
+        if dispatch.hold && !setup.job.tree.is_private() {
+            fault("its work cannot be held, since this job's workers share the workspace; leave `hold` out.".into());
+        }
         if *timeout == Some(0) {
             fault("its timeout is 0 seconds; give more, or leave it out.".into());
         }

@@ -13,25 +13,50 @@ use crate::message::Message;
 use crate::model::{Speaker, Stop};
 use crate::plugin::{self, Host, Services};
 use crate::session::Event;
+use crate::thread::Dispatch;
+use crate::workspace::{Fate, Purpose, Tree, TreeOwner};
 
-/// Dropping it ends the executor, and the run waits for that.
+/// Dropping it ends the executor and the tree, and the run waits for that.
 pub(super) struct Environment {
     pub monitor: Arc<Monitor>,
+    pub tree: Arc<Tree>,
     pub host: Host,
+    /// What becomes of changes that are still in the tree then.
+    last_fate: Fate,
 }
 
 impl Environment {
-    pub fn new(engine: &Arc<Engine>, subject: Subject, launcher: &Launcher) -> Self {
-        let thread = subject.thread.clone();
-        let monitor = Arc::new(Monitor::new(engine, subject));
-        let executor = launcher.executor(thread.as_deref().unwrap_or("checks"), Some(monitor.clone()));
-        let services = Arc::new(SessionServices(monitor.clone()));
-        Self { host: Host::new(thread, executor, services), monitor }
+    /// For the worker of `dispatch`.
+    pub fn for_worker(engine: &Arc<Engine>, subject: Subject, dispatch: &Dispatch, launcher: &Launcher) -> Self {
+        let thread = dispatch.name.clone();
+        let owner =
+            TreeOwner { dispatch: Some(dispatch.id), thread, check: dispatch.check.clone(), ..run_owner(engine) };
+        Self::new(engine, subject, launcher, owner, Fate::Hold)
     }
 
-    /// For work outside any worker.
-    pub fn of_run(engine: &Arc<Engine>, launcher: &Launcher) -> Self {
-        Self::new(engine, Subject::default(), launcher)
+    /// For landing the work that is held for `owner`.
+    pub fn for_held(engine: &Arc<Engine>, owner: TreeOwner) -> Self {
+        Self::new(engine, Subject::default(), &engine.setup().launcher, owner, Fate::Hold)
+    }
+
+    /// For hooks outside any worker, whose changes land as the run's own.
+    pub fn of_run(engine: &Arc<Engine>, subject: Subject, launcher: &Launcher) -> Self {
+        Self::new(engine, subject, launcher, run_owner(engine), Fate::Land)
+    }
+
+    /// For criteria and auditors, whose changes are thrown away.
+    pub fn for_checks(engine: &Arc<Engine>, subject: Subject, launcher: &Launcher) -> Self {
+        Self::new(engine, subject, launcher, run_owner(engine), Fate::Discard)
+    }
+
+    fn new(engine: &Arc<Engine>, subject: Subject, launcher: &Launcher, owner: TreeOwner, last_fate: Fate) -> Self {
+        let thread = subject.thread.clone();
+        let monitor = Arc::new(Monitor::new(engine, subject));
+        let purpose = if last_fate == Fate::Discard { Purpose::Scratch } else { Purpose::Work };
+        let tree = Tree::new(&engine.workspace, owner, purpose, launcher);
+        let executor = tree.executor(launcher, thread.as_deref().unwrap_or("checks"), Some(monitor.clone()));
+        let services = Arc::new(SessionServices(monitor.clone()));
+        Self { host: Host::new(thread, executor, services), monitor, tree, last_fate }
     }
 
     pub fn engine(&self) -> &Arc<Engine> {
@@ -39,11 +64,22 @@ impl Environment {
     }
 }
 
+fn run_owner(engine: &Engine) -> TreeOwner {
+    TreeOwner { batch: engine.owner.state().summary.batches, ..TreeOwner::default() }
+}
+
 impl Drop for Environment {
     fn drop(&mut self) {
         let executor = self.host.executor().clone();
+        let tree = self.tree.clone();
+        let fate = self.last_fate;
+        let end = async move {
+            // A tree that cannot be ended now is recovered at the end of the run.
+            let _ = tree.end(fate).await;
+            drop(executor);
+        };
         if let Ok(tokio) = tokio::runtime::Handle::try_current() {
-            self.engine().tasks.spawn_on(async move { executor.close().await }, &tokio);
+            self.engine().tasks.spawn_on(end, &tokio);
         }
     }
 }

@@ -6,13 +6,12 @@ use std::time::Duration;
 use async_trait::async_trait;
 use parking_lot::Mutex;
 
+use super::Engine;
 use super::clock::Clock;
-use super::{Engine, Halt};
 use crate::executor::{Effect, Observer};
 use crate::session::{Event, ToolCaller};
 use crate::text;
-use crate::thread::{CommandRun, Evidence};
-use crate::workspace::ChangeTracker;
+use crate::thread::CommandRun;
 
 /// The longest line that a plugin can log, and the longest command that evidence keeps.
 const LONGEST_LOG: usize = 10_000;
@@ -31,20 +30,15 @@ pub(super) struct Monitor {
     pub engine: Arc<Engine>,
     pub clock: Clock,
     pub subject: Subject,
-    pub changes: Arc<ChangeTracker>,
+
     /// The call of a plugin's tool that is running, and that commands are put down to.
     pub caller: Mutex<Option<ToolCaller>>,
 }
 
 impl Monitor {
     pub fn new(engine: &Arc<Engine>, subject: Subject) -> Self {
-        let thread = subject.thread.as_deref().unwrap_or_default();
-        let changes = match subject.resumed_after {
-            Some(_) => engine.workspace.resumed_change_tracker(thread),
-            None => engine.workspace.change_tracker(thread),
-        };
         let clock = Clock::new(&engine.owner.clock, subject.resumed_after.unwrap_or_default());
-        Self { engine: engine.clone(), clock, subject, changes, caller: Mutex::default() }
+        Self { engine: engine.clone(), clock, subject, caller: Mutex::default() }
     }
 
     pub fn record(&self, event: Event) {
@@ -70,13 +64,6 @@ impl Monitor {
         until.await
     }
 
-    /// What the runtime has seen the worker do so far.
-    pub async fn evidence(&self) -> Result<Evidence, Halt> {
-        let files = self.changes.files().await?;
-        let recorded = self.subject.dispatch.map(|id| self.engine.owner.state().evidence(id));
-        Ok(Evidence { files, ..recorded.unwrap_or_default() })
-    }
-
     fn preview(&self, command: &str) -> String {
         text::preview(&self.engine.secrets.redact(command), LONGEST_COMMAND)
     }
@@ -85,7 +72,6 @@ impl Monitor {
 #[async_trait]
 impl Observer for Monitor {
     async fn before(&self, effect: &Effect) -> Result<(), String> {
-        self.changes.before(effect).await?;
         if let (Effect::Command(command), Some(thread)) = (effect, &self.subject.thread) {
             let by = self.caller.lock().clone();
             self.record(Event::CommandStarted { thread: thread.clone(), command: self.preview(command), by });
@@ -94,15 +80,10 @@ impl Observer for Monitor {
     }
 
     fn after(&self, effect: &Effect, code: Option<i32>) {
-        self.changes.after(effect, code);
         if let (Effect::Command(command), Some(thread)) = (effect, &self.subject.thread) {
             let run = CommandRun { command: self.preview(command), code, ..CommandRun::default() };
             self.record(Event::CommandEnded { thread: thread.clone(), run });
         }
-    }
-
-    fn background(&self, running: bool) {
-        self.changes.background(running);
     }
 
     fn output(&self, tail: &str) {

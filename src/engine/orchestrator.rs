@@ -12,6 +12,7 @@ use super::agent::{self, Acted, Agent};
 use super::compaction::{self, Since};
 use super::conversation::{BYTES_PER_TOKEN, Conversation};
 use super::environment::Environment;
+use super::monitor::Subject;
 use super::planning::{Planned, Planning};
 use super::{Engine, Halt, Setup, findings};
 use crate::job::Test;
@@ -19,6 +20,7 @@ use crate::message::{Message, ToolCall};
 use crate::model::Speaker;
 use crate::outcome::{CheckResult, Status, Verdict};
 use crate::session::{Delivered, Event};
+use crate::workspace::Fate;
 
 /// How full the window may be before it is compacted.
 const FULL: f64 = 0.7;
@@ -56,7 +58,7 @@ struct Orchestrator<'a> {
 /// Runs the orchestrator from wherever the session stands.
 pub(super) async fn run(engine: &Arc<Engine>, report: &mut Report) -> Result<End, Halt> {
     let setup = engine.setup();
-    let environment = Environment::of_run(engine, &setup.launcher.unallocated());
+    let environment = Environment::of_run(engine, Subject::default(), &setup.launcher.unallocated());
     let planning = Planning::new(&setup);
     engine.owner.take_messages().await?;
     let (system, history) = {
@@ -104,7 +106,7 @@ impl Orchestrator<'_> {
     /// What must differ for a second answer to be worth more than the first: the work done, or the user's word.
     fn progress(&self) -> (u32, Delivered) {
         let state = self.engine.owner.state();
-        (state.summary.batches, state.deliverable())
+        (state.summary.batches + self.planning.landed(), state.deliverable())
     }
 
     /// The bytes that one reply's results may take.
@@ -116,7 +118,7 @@ impl Orchestrator<'_> {
     async fn follow_reload(&mut self) -> Result<(), Halt> {
         let old = std::mem::replace(&mut self.setup, self.engine.setup());
         if !Arc::ptr_eq(&old, &self.setup) {
-            self.environment = Environment::of_run(self.engine, &self.setup.launcher.unallocated());
+            self.environment = Environment::of_run(self.engine, Subject::default(), &self.setup.launcher.unallocated());
             self.conversation.model = self.setup.models.orchestrator.clone();
             if old.job.prompts.get("orchestrator") != self.setup.job.prompts.get("orchestrator") {
                 self.compact().await?;
@@ -128,11 +130,13 @@ impl Orchestrator<'_> {
     /// Passes on what the user has said or changed since the orchestrator last heard.
     async fn pass_on_news(&mut self) -> Result<(), Halt> {
         self.engine.owner.take_messages().await?;
-        let (changes, mut news, delivered): (Vec<_>, Vec<_>, _) = {
+        let mut changes = vec![];
+        let mut news = vec![];
+        let delivered = {
             let state = self.engine.owner.state();
-            let changes = state.new_changes().iter().map(|change| change.text.clone());
-            let messages = state.new_messages().iter().map(|message| format!("The user says:\n{message}"));
-            (changes.collect(), messages.collect(), state.deliverable())
+            changes.extend(state.new_changes().iter().map(|change| change.text.clone()));
+            news.extend(state.new_messages().iter().map(|message| format!("The user says:\n{message}")));
+            state.deliverable()
         };
         if !changes.is_empty() {
             news.push(self.engine.setup().prompts.changed(changes)?);
@@ -234,6 +238,8 @@ impl Agent for Orchestrator<'_> {
         if self.conversation.room(FULL) == 0 && self.engine.owner.state().has_replied {
             self.compact().await?;
         }
+        // What a `prompt` hook has written.
+        self.environment.tree.end(Fate::Land).await?;
         self.pass_on_news().await
     }
 

@@ -1,12 +1,14 @@
 //! The orchestrator's tools. None of them touches a file or runs a command.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
 
 use serde_json::{Value, json};
 
 use super::environment::Environment;
 use super::signature::{self, Signature};
-use super::{Engine, Halt, Setup, batch, recall, repetition, scheduler};
+use super::{Engine, Halt, Setup, batch, held, recall, repetition, scheduler};
 use crate::context::show;
 use crate::message::{ToolCall, ToolResult, ToolSpec};
 use crate::outcome::Status;
@@ -14,13 +16,18 @@ use crate::plugin::Gate;
 use crate::session::{Event, State};
 use crate::text;
 use crate::thread::{Dispatch, Entry};
+use crate::workspace::Fate;
 
 const THREAD: &str = "thread";
 
 /// The plan survives every compaction whole, so it cannot be of any length.
 const LONGEST_PLAN: usize = 20_000;
 
-pub(super) struct Planning(Vec<Signature>);
+pub(super) struct Planning {
+    signatures: Vec<Signature>,
+    /// How often held work has landed in this run.
+    landed: AtomicU32,
+}
 
 /// What came of the orchestrator's calls.
 pub(super) struct Planned {
@@ -67,16 +74,22 @@ impl Planning {
         let mut thread = json!({
             "name": {"type": "string"}, "action": {"type": "string"}, "threads": names, "skills": names,
             "timeout": {"type": "integer"}, "read_only": {"type": "boolean"}, "light": {"type": "boolean"},
+            "check": {"type": "string"},
         });
+        let can_hold = setup.job.tree.is_private() && !setup.job.read_only;
+        if can_hold {
+            thread["hold"] = json!({"type": "boolean"});
+        }
         if setup.targets.len() > 1 {
             thread["on"] = json!({"type": "string"});
         }
         let text = |name: &str| json!({"type": "object", "properties": {name: {"type": "string"}}, "required": [name]});
-        let specs = [
+        let mut specs = vec![
             ToolSpec::new(
                 THREAD,
                 "Dispatch a worker on a new or existing thread, named like impl/parser. threads: its sources. \
-                 timeout: seconds. light: a cheaper model, for easy work.",
+                 timeout: seconds. light: a cheaper model, for easy work. check: a command that must pass on the \
+                 merged work.",
                 json!({"type": "object", "properties": thread, "required": ["name", "action"]}),
             ),
             ToolSpec::new("threads", "List the threads.", json!({"type": "object", "properties": {}})),
@@ -85,11 +98,19 @@ impl Planning {
             ToolSpec::new("ask_user", "Pause the job until the user answers, maybe for hours.", text("question")),
             ToolSpec::new("give_up", "End a job that cannot be done.", text("reason")),
         ];
-        Self(specs.into_iter().map(Signature::new).collect())
+        if can_hold {
+            specs.push(ToolSpec::new("land", "Land a thread's held work.", text("thread")));
+            specs.push(ToolSpec::new("drop", "Discard a thread's held work.", text("thread")));
+        }
+        Self { signatures: specs.into_iter().map(Signature::new).collect(), landed: AtomicU32::default() }
+    }
+
+    pub fn landed(&self) -> u32 {
+        self.landed.load(Ordering::Relaxed)
     }
 
     pub fn specs(&self) -> Vec<ToolSpec> {
-        self.0.iter().map(|signature| signature.spec.clone()).collect()
+        self.signatures.iter().map(|signature| signature.spec.clone()).collect()
     }
 
     /// Answers the calls of one reply in about `room` bytes. Its `thread` calls are one batch.
@@ -99,7 +120,10 @@ impl Planning {
         let mut end = None;
         let mut others = vec![];
         for call in calls.iter().filter(|call| call.name != THREAD) {
-            others.push(Outcome::Said(self.other(call, engine, room / calls.len(), dispatches.is_empty(), &mut end)));
+            others.push(Outcome::Said(match call.name.as_str() {
+                "land" | "drop" => self.decide_held(call, engine).await?,
+                _ => self.other(call, engine, room / calls.len(), dispatches.is_empty(), &mut end),
+            }));
         }
         let mut others = others.into_iter();
         let mut dispatched = self.batch(&dispatches, environment).await?.into_iter();
@@ -115,21 +139,38 @@ impl Planning {
         let texts = results.iter_mut().map(|result| &mut result.text).collect();
         text::share(texts, room, "Shortened: `thread_read` gives the rest.");
         if !dispatches.is_empty() {
-            let restored = engine.restore().await?;
-            let notes = restored.put_back.iter().chain(&restored.stuck).take(20);
+            let notes = engine.update_checkout().await?;
             if let Some(last) = results.last_mut() {
-                last.text.extend(notes.map(|note| format!("\n{note}")));
+                last.text.extend(notes.iter().take(20).map(|note| format!("\n{note}")));
             }
         }
         Ok(Planned { results, digest: repetition::digest(digests), end })
     }
 
     fn parse<T: serde::de::DeserializeOwned>(&self, call: &ToolCall) -> Result<T, String> {
-        let signature = self.0.iter().find(|signature| signature.spec.name == call.name);
-        let unknown = || signature::unknown(&call.name, self.0.iter().map(|signature| &signature.spec));
+        let signature = self.signatures.iter().find(|signature| signature.spec.name == call.name);
+        let unknown = || signature::unknown(&call.name, self.signatures.iter().map(|signature| &signature.spec));
         signature
             .ok_or_else(|| unknown() + " Only workers can act: dispatch one with `thread`.")?
             .parse(&call.arguments)
+    }
+
+    async fn decide_held(&self, call: &ToolCall, engine: &Arc<Engine>) -> Result<Result<String, String>, Halt> {
+        let args: Value = match self.parse(call) {
+            Ok(args) => args,
+            Err(fault) => return Ok(Err(fault)),
+        };
+        // What is held now is the work of this reply's own batch.
+        if engine.owner.state().batch.is_some() {
+            return Ok(Ok("This was carried out before nac was stopped, and its result is lost.".into()));
+        }
+        let thread = args["thread"].as_str().unwrap_or_default();
+        if call.name == "drop" {
+            return held::drop(engine, thread).await;
+        }
+        let landed = held::land(engine, thread).await?;
+        self.landed.fetch_add(landed.is_ok().into(), Ordering::Relaxed);
+        Ok(landed)
     }
 
     fn other(
@@ -177,6 +218,8 @@ impl Planning {
             let others = std::iter::repeat_n("Not started: see the first `thread` result.".into(), calls.len() - 1);
             return Ok(std::iter::once(first).chain(others).map(|refusal| Outcome::Said(Err(refusal))).collect());
         }
+        // What a `dispatch` hook has written.
+        environment.tree.end(Fate::Land).await?;
         scheduler::run(engine).await?;
         latest_entries(engine)
     }

@@ -16,8 +16,7 @@ use crate::outcome::{Outcome, Status, Verdict};
 use crate::plugin::Host;
 use crate::session::{self, Event};
 use crate::text;
-use crate::tools::Processes;
-use crate::workspace::Restored;
+use crate::workspace::Fate;
 
 /// How often the inbox is looked at, and the summary brought up to date.
 const TICK: Duration = Duration::from_millis(50);
@@ -27,12 +26,11 @@ const FINISHING_IN_HASTE: Duration = Duration::from_secs(3);
 
 impl Engine {
     /// Carries the job as far as it goes. No worker is left when this returns.
-    pub async fn run(self: &Arc<Self>, processes: &Processes) -> Outcome {
+    pub async fn run(self: &Arc<Self>) -> Outcome {
         let mut report = Report::default();
         let work = async {
             scheduler::recover(self).await?;
-            self.workspace.protect(&self.setup().job.protected()).await?;
-            processes.adopt(&self.setup().launcher).await.map_err(|error| Halt::Fatal(error.to_string()))?;
+            self.update_checkout().await?;
             orchestrator::run(self, &mut report).await
         };
         let end = self.supervise(work).await;
@@ -55,9 +53,11 @@ impl Engine {
     /// Lends `work` the surroundings that a worker of `thread` would have.
     pub async fn hosting<T>(self: &Arc<Self>, thread: Option<&str>, work: impl AsyncFnOnce(&Host) -> T) -> T {
         let subject = Subject { thread: thread.map(str::to_owned), ..Subject::default() };
-        let environment = Environment::new(self, subject, &self.setup().launcher);
+        let environment = Environment::of_run(self, subject, &self.setup().launcher);
         let result = work(&environment.host).await;
-        environment.host.executor().close().await;
+        if let Err(halt) = self.land_own(&environment).await {
+            self.log(halt.to_string());
+        }
         result
     }
 
@@ -67,7 +67,7 @@ impl Engine {
         let deadline = tokio::time::Instant::now() + if stopped { FINISHING_IN_HASTE } else { FINISHING };
         let setup = self.setup();
         let mut notes = vec![];
-        let environment = Environment::of_run(self, &setup.launcher);
+        let environment = Environment::of_run(self, Subject::default(), &setup.launcher);
         for hook in &setup.plugins.hooks {
             let finished = AssertUnwindSafe(hook.finish(outcome, &environment.host)).catch_unwind();
             let fault = match tokio::time::timeout_at(deadline, finished).await {
@@ -78,7 +78,7 @@ impl Engine {
             };
             notes.push(Halt::hook("finish", self.secrets.redact(&fault)).to_string());
         }
-        environment.host.executor().close().await;
+        notes.extend(self.land_own(&environment).await.unwrap_or_else(|halt| vec![halt.to_string()]));
         outcome.notes.extend(notes);
         outcome.spent = self.owner.state().summary.spent;
     }
@@ -88,11 +88,22 @@ impl Engine {
         self.outcome(Err(Halt::Fatal(reason)), Report::default())
     }
 
-    /// Puts back what commands did to protected paths, and logs it.
-    pub async fn restore(&self) -> Result<Restored, Halt> {
-        let restored = self.workspace.restore().await?;
-        restored.put_back.iter().for_each(|note| self.log(note));
-        Ok(restored)
+    /// Gives the checkout all that has landed. It logs what the user and the orchestrator should know, and gives that.
+    pub async fn update_checkout(&self) -> Result<Vec<String>, Halt> {
+        let batch = self.owner.state().summary.batches;
+        let notes = self.workspace.update(batch).await?;
+        notes.iter().for_each(|note| self.log(note));
+        Ok(notes)
+    }
+
+    /// Brings what was written outside any worker to the checkout.
+    async fn land_own(&self, environment: &Environment) -> Result<Vec<String>, Halt> {
+        if !environment.tree.exists().await {
+            return Ok(vec![]);
+        }
+        let notes = environment.tree.end(Fate::Land).await?.notes;
+        notes.iter().for_each(|note| self.log(note));
+        Ok([notes, self.update_checkout().await?].concat())
     }
 
     /// Runs `work` until it ends or something stops it, then waits for all that it started.

@@ -18,6 +18,7 @@ use super::worker::{Assignment, Handoff, Worker};
 use super::{Engine, Halt, agent, batch};
 use crate::session::{AgentId, Event};
 use crate::thread::{Dispatch, Ending, Entry, Evidence};
+use crate::workspace::{Fate, file_changes};
 
 /// Which dispatches can be decided, as others end.
 struct Frontier {
@@ -59,7 +60,7 @@ pub(super) async fn run(engine: &Arc<Engine>) -> Result<(), Halt> {
     let (dispatches, denied, ended) = {
         let state = engine.owner.state();
         let Some(batch) = &state.batch else { return Ok(()) };
-        engine.workspace.begin_batch(batch.number);
+
         (batch.dispatches.clone(), batch.denied.clone(), batch.ended.clone())
     };
     let mut frontier = Frontier::new(batch::graph(&dispatches));
@@ -109,7 +110,7 @@ async fn carry_out(engine: Arc<Engine>, dispatch: Dispatch) -> Result<Ending, Ha
     let resumed_after = stored.resumed_after().map(|stored| stored.max(worked));
     let subject = Subject { thread: Some(thread.clone()), dispatch: Some(dispatch.id), resumed_after };
     let launcher = setup.launcher_for(dispatch).resumed_from(stored.last_step());
-    let environment = Environment::new(&engine, subject, &launcher);
+    let environment = Environment::for_worker(&engine, subject, dispatch, &launcher);
     let monitor = &environment.monitor;
     monitor.record(Event::DispatchStarted { thread, replies: stored.replies() });
 
@@ -124,15 +125,13 @@ async fn carry_out(engine: Arc<Engine>, dispatch: Dispatch) -> Result<Ending, Ha
     if let (Ok(_), Some(error)) = (&result, environment.host.executor().lost()) {
         result = Err(Halt::Fault(error.to_string()));
     }
-    // Nothing that it started may change files after its evidence is taken.
-    environment.host.executor().close().await;
-
-    let mut evidence = engine.owner.state().evidence(dispatch.id);
-    evidence.millis = monitor.clock.elapsed().as_millis() as u64;
-    match monitor.changes.files().await {
-        Ok(files) => evidence.files = files,
-        Err(error) => monitor.log(&format!("Which files it changed is unknown: {error}")),
+    // Whatever has not landed by now is held.
+    if let Err(error) = environment.tree.end(Fate::Hold).await {
+        result = Err(error.into());
     }
+    let mut evidence = evidence(&engine, dispatch).await?;
+    evidence.millis = monitor.clock.elapsed().as_millis() as u64;
+    evidence.notes = environment.tree.notes();
     let ends_run = result.as_ref().err().filter(|halt| halt.ends_run()).cloned();
     let entry = match result {
         Ok(Handoff { episode, unfinished }) => {
@@ -162,21 +161,25 @@ fn assign(engine: &Engine, dispatch: Dispatch) -> Assignment {
 
 /// Records the workers whose process died as interrupted, with what they had done.
 pub(super) async fn recover(engine: &Engine) -> Result<(), Halt> {
-    let number = engine.owner.state().summary.batches;
+    engine.workspace.recover().await?;
     let died: Vec<_> = {
         let state = engine.owner.state();
         let was_active = |dispatch: &&Dispatch| state.attempt(dispatch.id).is_some_and(|attempt| attempt.is_active);
         state.batch.iter().flat_map(|batch| &batch.dispatches).filter(was_active).cloned().collect()
     };
-    let threads: Vec<_> = died.iter().map(|dispatch| dispatch.name.clone()).collect();
-    let mut files = engine.workspace.recover(number, &threads).await?;
     for dispatch in died {
-        let files = files.remove(&dispatch.name).unwrap_or_default();
-        let evidence = Evidence { files, ..engine.owner.state().evidence(dispatch.id) };
+        let evidence = evidence(engine, &dispatch).await?;
         let entry = entry(&dispatch, Ending::Interrupted, Some("nac's process ended under it".into()), evidence);
         engine.owner.record_for(Some(dispatch.id), Event::DispatchEnded { entry });
     }
     Ok(())
+}
+
+/// What the journal and the keeper know of a worker whose tree has ended.
+async fn evidence(engine: &Engine, dispatch: &Dispatch) -> Result<Evidence, Halt> {
+    let outcome = engine.workspace.outcome(dispatch.id).await?;
+    let recorded = engine.owner.state().evidence(dispatch.id);
+    Ok(Evidence { files: file_changes(outcome.changed), held: outcome.is_held, ..recorded })
 }
 
 fn entry(dispatch: &Dispatch, ending: Ending, reason: Option<String>, evidence: Evidence) -> Entry {

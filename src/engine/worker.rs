@@ -14,22 +14,28 @@ use super::answers::{Answers, LONGEST_RESULT};
 use super::clock::handoff_time;
 use super::conversation::{BYTES_PER_TOKEN, Conversation};
 use super::environment::Environment;
+use super::landing::Refusal;
 use super::recall::{self, Recall};
 use super::stored::StoredAgent;
-use super::{Halt, Setup, Toolbox, repetition};
+use super::{Halt, Setup, Toolbox, landing, repetition};
 use crate::context::weave;
 use crate::message::{Message, ToolCall};
 use crate::model::Speaker;
 use crate::plugin::{Draft, Review, Role};
 use crate::session::transcript::BegunCalls;
 use crate::session::{Event, Owner};
+use crate::text;
 use crate::thread::{Dispatch, Ending, Entry, Evidence};
+use crate::workspace::{self, DiffOptions, file_changes};
 
 /// How full the window may be: with the assignment, and before a handoff is asked for.
 const ASSIGNED: f64 = 0.5;
 pub(super) const FULL: f64 = 0.8;
-/// How often `episode` hooks may send a worker back, and how often a request is cut down to fit.
+/// How often `episode` hooks may send a worker back, how often a failed landing may, and how often a request is cut
+/// down to fit.
 const RETRIES: u32 = 3;
+/// The most bytes of its sources' held changes that a worker is shown.
+const HELD_SHOWN: usize = 40_000;
 
 /// A worker's last reply.
 pub(super) struct Handoff {
@@ -60,6 +66,8 @@ pub(super) struct Worker<'a> {
     is_resuming: bool,
     begun_calls: Option<BegunCalls>,
     overflows: u32,
+    /// What it must know of held work, its own thread's or a source's.
+    of_held_work: Vec<String>,
 }
 
 impl<'a> Worker<'a> {
@@ -91,7 +99,9 @@ impl<'a> Worker<'a> {
             is_resuming: stored.interrupted.is_some(),
             begun_calls: None,
             overflows: 0,
+            of_held_work: vec![],
         };
+        worker.of_held_work = worker.take_up_held_work(stored.interrupted.is_none()).await?;
         if let Some(interrupted) = stored.interrupted {
             worker.begun_calls = worker.conversation.resume(stored.transcript, interrupted);
             if worker.conversation.progress.can_recall {
@@ -111,6 +121,25 @@ impl<'a> Worker<'a> {
         &self.environment.engine().owner
     }
 
+    /// Puts its thread's held work in its tree. A worker that `is_new` is also shown that of its sources.
+    async fn take_up_held_work(&self, is_new: bool) -> Result<Vec<String>, Halt> {
+        let workspace = &self.environment.engine().workspace;
+        let mut told = vec![];
+        for workspace::TreeOwner { thread, .. } in workspace.held().await? {
+            if thread == self.dispatch.name {
+                told.extend(landing::conflict_advice(&self.environment.tree.make().await?));
+            } else if is_new && self.dispatch.threads.contains(&thread) {
+                let options =
+                    DiffOptions { thread: Some(thread.clone()), only_unlanded: true, ..DiffOptions::default() };
+                let diff = workspace.diff(&options).await?.to_string();
+                let room = HELD_SHOWN.min(self.conversation.room(ASSIGNED) / 2) / self.dispatch.threads.len();
+                let diff = text::shorten(&diff, room);
+                told.push(format!("The work of `{thread}` is held, so your tree lacks it:\n<diff>\n{diff}</diff>"));
+            }
+        }
+        Ok(told)
+    }
+
     /// Opens the conversation with the skills, the thread, the sources and the action.
     fn assign(&mut self) -> Result<(), Halt> {
         let Dispatch { name, action, threads, .. } = self.dispatch;
@@ -121,7 +150,8 @@ impl<'a> Worker<'a> {
             sources.extend(latest(self.owner(), source)?);
         }
         let own: Vec<_> = (1..).zip(self.owner().entries(name, 0)?).collect();
-        let taken = action.len() + skills.iter().map(|skill| skill.body.len()).sum::<usize>();
+        let held = &self.of_held_work.clone();
+        let taken = action.len() + held.concat().len() + skills.iter().map(|skill| skill.body.len()).sum::<usize>();
         let woven = weave(&own, &sources, self.conversation.room(ASSIGNED).saturating_sub(taken));
         if woven.cut {
             self.offer_recall();
@@ -130,7 +160,7 @@ impl<'a> Worker<'a> {
         self.conversation.progress.thread_messages = steering.len();
         let values = context! {
             thread => name, action, read_only => self.dispatch.read_only, own => woven.own, sources => woven.sources,
-            skills => Serde(skills), steering,
+            skills => Serde(skills), steering, held, check => self.dispatch.check.as_deref(),
         };
         self.say(Message::user(self.setup.prompts.render("assignment.md", values)?));
         Ok(())
@@ -194,7 +224,11 @@ impl<'a> Worker<'a> {
         let messages: Vec<_> = state.messages.iter().skip(progress.job_messages).cloned().collect();
         drop(state);
         progress.job_messages += messages.len();
-        self.say(Message::user(self.setup.prompts.render("resumed.md", context! { was_stopping, messages })?));
+        self.say(Message::user(
+            self.setup
+                .prompts
+                .render("resumed.md", context! { was_stopping, messages, held => self.of_held_work.clone() })?,
+        ));
         Ok(())
     }
 
@@ -238,8 +272,20 @@ impl<'a> Worker<'a> {
         self.late().now_or_never()
     }
 
+    /// Lands its work, unless that is to be held. Gives the cause if it cannot.
+    async fn land(&self) -> Result<Option<Refusal>, Halt> {
+        let Environment { monitor, tree, .. } = self.environment;
+        if self.dispatch.hold || !tree.is_for_work() {
+            return Ok(None);
+        }
+        // Others' landings and the check are not the worker's time.
+        monitor.clock.set_running(false);
+        let refusal = landing::land(self.environment, self.dispatch.check.as_deref()).await;
+        monitor.clock.set_running(true);
+        refusal
+    }
+
     fn send_back(&mut self, demand: &str) {
-        self.conversation.progress.sent_back += 1;
         self.environment.monitor.log(&format!("Its episode was sent back: {demand}"));
         self.say(Message::user(format!("Your episode was sent back: {demand}\nThen give it again, whole.")));
     }
@@ -298,9 +344,23 @@ impl Agent for Worker<'_> {
         if self.conversation.progress.stopping.is_none() && self.pass_on_steering().await? {
             return Ok(None);
         }
-        let Environment { monitor, host } = self.environment;
+        let Environment { monitor, host, tree, .. } = self.environment;
+        if let Some(error) = host.executor().lost() {
+            return Err(Halt::Fault(error.to_string()));
+        }
+        let review = tree.review().await?;
+        let progress = &self.conversation.progress;
+        let may_go_on = progress.stopping.is_none() && self.has_turns_left();
+        if let Some(warning) =
+            landing::warning(&review).filter(|_| may_go_on && tree.is_for_work() && !progress.was_warned)
+        {
+            self.conversation.progress.was_warned = true;
+            self.send_back(&warning);
+            return Ok(None);
+        }
         let hooks = &self.setup.plugins.hooks;
-        let evidence = if hooks.is_empty() { Evidence::default() } else { monitor.evidence().await? };
+        let recorded = self.owner().state().evidence(self.dispatch.id);
+        let evidence = Evidence { files: file_changes(review.changed), ..recorded };
         let mut draft =
             Draft { thread: self.dispatch.name.clone(), action: self.dispatch.action.clone(), text, evidence };
         let may_retry = self.conversation.progress.sent_back < RETRIES && self.has_turns_left();
@@ -308,6 +368,7 @@ impl Agent for Worker<'_> {
             let halt = match hook.episode(&mut draft, host).await {
                 Ok(Review::Commit) => continue,
                 Ok(Review::Retry(demand)) if may_retry => {
+                    self.conversation.progress.sent_back += 1;
                     self.send_back(&demand);
                     return Ok(None);
                 }
@@ -318,7 +379,18 @@ impl Agent for Worker<'_> {
             monitor.record(Event::Logged { thread: Some(draft.thread), text });
             return Err(halt);
         }
-        Ok(Some(Handoff { episode: draft.text, unfinished: self.conversation.progress.stopping.clone() }))
+        let mut unfinished = self.conversation.progress.stopping.clone();
+        if unfinished.is_none()
+            && let Some(Refusal { cause, advice }) = self.land().await?
+        {
+            if may_go_on && self.conversation.progress.failed_landings < RETRIES {
+                self.conversation.progress.failed_landings += 1;
+                self.send_back(&format!("Your work has not landed, since {cause}\n{advice}"));
+                return Ok(None);
+            }
+            unfinished = Some(format!("its work did not land, since {cause}"));
+        }
+        Ok(Some(Handoff { episode: draft.text, unfinished }))
     }
 
     async fn recover(&mut self, halt: Halt) -> Result<(), Halt> {

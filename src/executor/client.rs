@@ -1,14 +1,18 @@
 //! The handle to one executor. Its requests are in the files beside this one, by subject.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Weak};
 
 use nac_executor::Error;
 use nac_executor::protocol::{Frame, MARGIN, Reply, Request};
+use nac_executor::trees::KeeperRequest;
+use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 
+use super::connect::Role;
 use super::connection::Connection;
 use super::launcher::Launcher;
 use super::observer::{Effect, EffectGuard, Observer};
+use super::tree::TreeSource;
 
 /// Files and commands, inside one sandbox. The process starts on first use.
 ///
@@ -21,46 +25,86 @@ struct Inner {
     launcher: Launcher,
     label: String,
     observer: Option<Arc<dyn Observer>>,
-    connection: OnceLock<Arc<Connection>>,
-}
-
-impl Inner {
-    fn report_background(&self, running: bool) {
-        if let Some(observer) = &self.observer {
-            observer.background(running);
-        }
-    }
+    /// Whether it is the one that mounts its launcher's tree.
+    is_first: bool,
+    connection: Mutex<Option<Arc<Connection>>>,
 }
 
 impl Drop for Inner {
     fn drop(&mut self) {
-        if let Some(connection) = self.connection.get() {
+        if let Some(connection) = self.connection.get_mut() {
             connection.close();
-            self.report_background(false);
         }
+    }
+}
+
+/// A handle that does not keep its executor alive.
+pub(crate) struct WeakExecutor(Weak<Inner>);
+
+impl WeakExecutor {
+    pub fn upgrade(&self) -> Option<Executor> {
+        self.0.upgrade().map(Executor)
     }
 }
 
 impl Launcher {
     /// An executor, which starts on first use. The label names it to people.
     pub fn executor(&self, label: &str, observer: Option<Arc<dyn Observer>>) -> Executor {
-        Executor(Arc::new(Inner { launcher: self.clone(), label: label.into(), observer, connection: OnceLock::new() }))
+        Executor::new(self.clone(), label, observer, false)
+    }
+
+    /// The executor that enters `tree` first. Those that its launcher starts join it there.
+    pub(crate) fn first_executor_in(
+        &self,
+        tree: Arc<dyn TreeSource>,
+        label: &str,
+        observer: Option<Arc<dyn Observer>>,
+    ) -> Executor {
+        Executor::new(self.in_tree(tree), label, observer, true)
     }
 }
 
 impl Executor {
+    fn new(launcher: Launcher, label: &str, observer: Option<Arc<dyn Observer>>, is_first: bool) -> Self {
+        Self(Arc::new(Inner { launcher, label: label.into(), observer, is_first, connection: Mutex::default() }))
+    }
+
     /// Ends the executor, and returns once none of its descendants is left.
     pub async fn close(&self) {
-        if let Some(connection) = self.0.connection.get() {
+        let connection = self.0.connection.lock().clone();
+        if let Some(connection) = connection {
             connection.close();
             connection.closed().await;
-            self.0.report_background(false);
         }
+    }
+
+    /// The same, until its next use starts it again. One that was lost stays so.
+    pub(crate) async fn stop(&self) {
+        self.close().await;
+        self.0.connection.lock().take_if(|connection| connection.lost().is_none());
     }
 
     /// Why the executor could not start or died, if that has happened.
     pub fn lost(&self) -> Option<Error> {
-        self.0.connection.get()?.lost()
+        self.0.connection.lock().as_ref()?.lost()
+    }
+
+    pub(crate) fn downgrade(&self) -> WeakExecutor {
+        WeakExecutor(Arc::downgrade(&self.0))
+    }
+
+    /// The id of a process through which other executors can join this one's overlay.
+    pub(crate) async fn share_tree(&self) -> Result<u32, Error> {
+        self.ask(Request::ShareTree).await
+    }
+
+    /// Asks an executor that [`Launcher::keeper`] has started.
+    pub(crate) async fn ask_keeper<T: DeserializeOwned>(
+        &self,
+        request: KeeperRequest,
+        body: &[u8],
+    ) -> Result<T, Error> {
+        Ok(self.call(Request::Keeper(request), body).await?.header)
     }
 
     /// What started this executor, and can start others with the same sandbox.
@@ -68,8 +112,8 @@ impl Executor {
         &self.0.launcher
     }
 
-    /// Tells the observer of an effect that happens elsewhere on this executor's behalf, so that what it changes is
-    /// in the worker's evidence. The executor's own writes and commands need no such call.
+    /// Tells the observer of an effect that happens elsewhere on this executor's behalf, so that it is in the
+    /// worker's evidence. The executor's own commands need no such call.
     pub async fn begin_effect(&self, effect: Effect) -> Result<EffectGuard, Error> {
         EffectGuard::begin(self.0.observer.clone(), effect).await
     }
@@ -88,7 +132,8 @@ impl Executor {
 
     /// Sends a request, unobserved, and gives its answer with the answer's body.
     pub(super) async fn call<T: DeserializeOwned>(&self, request: Request, body: &[u8]) -> Result<Frame<T>, Error> {
-        let mut call = self.connection().send(request, body)?;
+        let connection = self.connection();
+        let mut call = connection.send(request, body)?;
         loop {
             let Frame { header, body } = call.next().await?;
             match header {
@@ -125,13 +170,11 @@ impl Executor {
         self.launcher().policy().secrets.redact(&String::from_utf8_lossy(bytes)).into_owned()
     }
 
-    pub(super) fn report_background(&self, running: bool) {
-        self.0.report_background(running);
-    }
-
     /// The connection, which the first call opens.
-    pub(super) fn connection(&self) -> &Connection {
-        let Inner { launcher, label, observer, connection } = &*self.0;
-        connection.get_or_init(|| Connection::open(launcher.clone(), label.clone(), observer.clone()))
+    pub(super) fn connection(&self) -> Arc<Connection> {
+        let Inner { launcher, label, observer, is_first, connection } = &*self.0;
+        let role = if *is_first { Role::First } else { Role::Other };
+        let open = || Connection::open(launcher.clone(), label.clone(), role, observer.clone());
+        connection.lock().get_or_insert_with(open).clone()
     }
 }

@@ -42,8 +42,35 @@ impl From<io::Error> for Failure {
     }
 }
 
-/// Starts an executor and sets it up, unless `closing` comes first.
+/// What an executor is in its launcher's tree.
+pub enum Role {
+    /// It mounts the tree.
+    First,
+    Other,
+    /// It gives its stream over to this command.
+    Attached(Command),
+}
+
+/// Starts an executor in its tree and sets it up, unless `closing` comes first.
 pub async fn connect(
+    launcher: &Launcher,
+    label: &str,
+    role: Role,
+    closing: &CancellationToken,
+) -> Result<Option<Connected>, Error> {
+    let is_first = matches!(role, Role::First);
+    let attach = if let Role::Attached(command) = role { Some(command) } else { None };
+    let Some(tree) = launcher.tree() else { return start_and_greet(launcher, label, attach, closing).await };
+    loop {
+        let entering = launcher.entering(tree.settings(is_first).await?);
+        match start_and_greet(&entering, label, attach.clone(), closing).await {
+            Err(Error::NoOverlay(_)) if tree.replace_overlay().await => {}
+            connected => return connected,
+        }
+    }
+}
+
+async fn start_and_greet(
     launcher: &Launcher,
     label: &str,
     attach: Option<Command>,

@@ -15,7 +15,7 @@ use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use super::child::GRACE;
-use super::connect::{Connected, closed_error, connect, describe, receive};
+use super::connect::{Connected, Role, closed_error, connect, describe, receive};
 use super::launcher::Launcher;
 use super::observer::Observer;
 use super::remote::stream::NudgingReader;
@@ -36,7 +36,7 @@ pub struct Connection {
 
 impl Connection {
     /// Starts an executor in the background. Requests queue until it is ready.
-    pub fn open(launcher: Launcher, label: String, observer: Option<Arc<dyn Observer>>) -> Arc<Self> {
+    pub fn open(launcher: Launcher, label: String, role: Role, observer: Option<Arc<dyn Observer>>) -> Arc<Self> {
         let (outgoing, queue) = mpsc::unbounded_channel();
         let connection = Arc::new(Self {
             outgoing,
@@ -50,7 +50,7 @@ impl Connection {
         let driven = connection.clone();
         tokio::spawn(async move {
             let _closed = driven.closed.clone().drop_guard();
-            if let Err(error) = driven.drive(&launcher, &label, observer, queue).await {
+            if let Err(error) = driven.drive(&launcher, &label, role, observer, queue).await {
                 let _ = driven.lost.set(error);
             }
         });
@@ -98,10 +98,11 @@ impl Connection {
         &self,
         launcher: &Launcher,
         label: &str,
+        role: Role,
         observer: Option<Arc<dyn Observer>>,
         mut queue: mpsc::UnboundedReceiver<Vec<u8>>,
     ) -> Result<(), Error> {
-        let connecting = connect(launcher, label, None, &self.closing);
+        let connecting = connect(launcher, label, role, &self.closing);
         let Some(connected) = waiting::report_queueing(launcher.target(), observer, connecting).await? else {
             return Ok(());
         };

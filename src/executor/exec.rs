@@ -33,13 +33,10 @@ impl Executor {
     /// Runs a command. It returns when the command's own process exits; children that it left in the background
     /// last as long as the executor.
     pub async fn exec(&self, command: Command) -> Result<Output, Error> {
-        // The executor starts while the observer takes its checkpoint.
-        self.connection();
         let effect = self.begin_effect(Effect::Command(command.to_string())).await?;
         let request = protocol::exec_request(command);
         let Frame { header, body } = self.call(request.header, &request.body).await?;
-        let Exit { code, streams, advice, background } = header;
-        self.report_background(background);
+        let Exit { code, streams, advice } = header;
         if !self.launcher().target().is_local() && code.is_some_and(|code| ENDED_FROM_OUTSIDE.contains(&code)) {
             // An engine that ends an allocation signals its processes one by one, and may reach the command first.
             tokio::time::sleep(Duration::from_millis(500)).await;

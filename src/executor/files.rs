@@ -2,10 +2,9 @@
 
 use nac_executor::protocol::{Frame, PageHeader, PageRange, Request};
 use nac_executor::{Actor, Error, Replacement};
-use serde::de::DeserializeOwned;
 
 use super::client::Executor;
-use super::observer::Effect;
+
 use crate::text;
 
 /// A part of a file, fit to show to a model.
@@ -75,26 +74,18 @@ impl Executor {
 
     /// Like [`Executor::write`], but refused if the file has changed since `actor` read it.
     pub async fn write_as(&self, actor: Actor, path: &str, content: &[u8]) -> Result<(), Error> {
-        self.change(path, Request::Write { path: path.into(), actor }, content).await
+        self.call::<()>(Request::Write { path: path.into(), actor }, content).await?;
+        Ok(())
     }
 
     /// Makes all of `replacements`, in order, or none, and gives the lines where they were made. They apply to the
     /// file as it is now, on behalf of [`Actor::Model`].
     pub async fn edit(&self, path: &str, replacements: Vec<Replacement>) -> Result<Vec<usize>, Error> {
-        self.change(path, Request::Edit { path: path.into(), replacements }, &[]).await
+        self.ask(Request::Edit { path: path.into(), replacements }).await
     }
 
     /// What [`instructions`](nac_executor::instructions()) finds, wherever this executor runs.
     pub async fn instructions(&self) -> Result<Vec<(String, String)>, Error> {
         self.ask(Request::Instructions).await
-    }
-
-    /// Sends a request that changes the file `path`, and has it observed.
-    async fn change<T: DeserializeOwned>(&self, path: &str, request: Request, body: &[u8]) -> Result<T, Error> {
-        let name = self.ask(Request::Locate { path: path.into() }).await?;
-        let effect = self.begin_effect(Effect::Write(name)).await?;
-        let answer = self.call(request, body).await?.header;
-        effect.end(Some(0));
-        Ok(answer)
     }
 }

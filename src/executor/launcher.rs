@@ -5,10 +5,12 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use nac_executor::protocol::Settings;
+use nac_executor::trees::{KeeperSettings, TreeSettings};
 use nac_executor::{Error, server};
 
 use super::policy::Policy;
 use super::target::Target;
+use super::tree::TreeSource;
 
 /// The program that serves as the executor on this machine.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -30,13 +32,26 @@ pub struct Launcher {
     policy: Arc<Policy>,
     read_only: bool,
     resumed_from: Option<SystemTime>,
+    tree: Option<Arc<dyn TreeSource>>,
+    /// How the executor that is being started enters that tree.
+    entering: Option<Arc<TreeSettings>>,
+    keeper: Option<Arc<KeeperSettings>>,
 }
 
 impl Launcher {
     /// A launcher of `program` on `target`. Nothing starts yet.
     pub fn new(program: Program, target: Target, policy: Policy) -> Self {
         let read_only = policy.read_only;
-        Self { program: program.into(), target: target.into(), policy: policy.into(), read_only, resumed_from: None }
+        Self {
+            program: program.into(),
+            target: target.into(),
+            policy: policy.into(),
+            read_only,
+            resumed_from: None,
+            tree: None,
+            entering: None,
+            keeper: None,
+        }
     }
 
     /// Refuses, without starting a process, what is sure to fail: a kernel that cannot confine, or a program
@@ -67,6 +82,48 @@ impl Launcher {
         Self { resumed_from: time, ..self }
     }
 
+    /// The same, for executors that work in `tree`.
+    pub(super) fn in_tree(&self, tree: Arc<dyn TreeSource>) -> Self {
+        Self { tree: Some(tree), ..self.clone() }
+    }
+
+    pub(super) fn entering(&self, settings: Option<TreeSettings>) -> Self {
+        Self { entering: settings.map(Arc::new), ..self.clone() }
+    }
+
+    /// The same, for executors that see the checkout and not a worker's tree, and cannot change it.
+    pub fn outside_tree(&self) -> Self {
+        Self { tree: None, ..self.read_only() }
+    }
+
+    /// Whether what its executors write goes to a worker's private tree.
+    pub fn has_private_tree(&self) -> bool {
+        self.tree.as_ref().is_some_and(|tree| tree.is_private())
+    }
+
+    pub(super) fn tree(&self) -> Option<&Arc<dyn TreeSource>> {
+        self.tree.as_ref()
+    }
+
+    pub(super) fn entered_tree(&self) -> Option<&TreeSettings> {
+        self.entering.as_deref()
+    }
+
+    /// Whether its executors are processes on this machine, which an overlay takes.
+    pub(crate) fn can_mount(&self) -> bool {
+        self.target.is_local() && !self.is_in_process()
+    }
+
+    /// What starts the keeper of trees for this launcher's workspace. It runs no worker's command, and is not confined.
+    pub(crate) fn keeper(&self, settings: KeeperSettings) -> Self {
+        let nearest = self.nearest();
+        let program = if nearest.target.is_local() { Program::InProcess.into() } else { nearest.program.clone() };
+        // It must open the session's files even if the workspace is gone.
+        let workspace = if nearest.target.is_local() { "/".into() } else { self.policy.workspace.clone() };
+        let policy = Policy { confine: false, workspace, ..Policy::clone(&self.policy) };
+        Self { program, policy: policy.into(), keeper: Some(settings.into()), tree: None, ..nearest }
+    }
+
     /// The same, on another target.
     pub fn on(&self, target: Target) -> Self {
         Self { target: target.into(), ..self.clone() }
@@ -78,7 +135,7 @@ impl Launcher {
     }
 
     /// The same, on this machine if it would take a Slurm allocation, which whatever lasts a whole run must not hold.
-    pub(crate) fn unallocated(&self) -> Self {
+    pub fn unallocated(&self) -> Self {
         if matches!(*self.target, Target::Slurm(_)) { self.nearest() } else { self.clone() }
     }
 
@@ -120,6 +177,8 @@ impl Launcher {
         let env = self.policy.public_env();
         Settings {
             workspace: policy.workspace.clone(),
+            tree: self.entered_tree().cloned(),
+            keeper: self.keeper.as_deref().cloned(),
             confine: self.is_confined(),
             read_only: self.read_only,
             sandbox: policy.sandbox.clone(),

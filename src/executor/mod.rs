@@ -20,14 +20,16 @@ mod observer;
 mod policy;
 mod remote;
 mod search;
-pub(crate) mod snapshot;
+
 mod spawner;
 mod start;
 mod target;
+mod tree;
 
 pub use attached::Attached;
 pub use background::{ProcessUpdate, Wait};
 pub use client::Executor;
+pub(crate) use client::WeakExecutor;
 pub use exec::Output;
 pub use files::{Page, TextPage};
 pub use launcher::{Launcher, Program};
@@ -37,3 +39,4 @@ pub use observer::{Effect, EffectGuard, Observer};
 pub use policy::Policy;
 pub use search::Search;
 pub use target::{Container, ContainerEngine, Slurm, Ssh, Target};
+pub(crate) use tree::{Attachments, TreeSource};

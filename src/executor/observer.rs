@@ -7,9 +7,8 @@ use nac_executor::Error;
 
 /// Something that may change files.
 #[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Effect {
-    /// A write to this file. Links are resolved, and a path inside the workspace is relative to it.
-    Write(String),
     /// This command line.
     Command(String),
 }
@@ -17,16 +16,12 @@ pub enum Effect {
 /// Is told of an executor's effects, and may refuse them.
 #[async_trait]
 pub trait Observer: Send + Sync {
-    /// Awaited before anything that may change files. An error refuses it.
+    /// Awaited before each command. An error refuses it.
     async fn before(&self, effect: &Effect) -> Result<(), String>;
 
     /// Called exactly once for each successful `before`, also when the call is dropped. `code` is a command's exit
-    /// status, or 0 for a write that was made.
+    /// status.
     fn after(&self, effect: &Effect, code: Option<i32>);
-
-    /// Whether commands that have ended left processes running, which may still change files. It is told before each
-    /// command's `after`, and when the executor ends.
-    fn background(&self, _running: bool) {}
 
     /// A running command's latest output, at most twice a second.
     fn output(&self, _tail: &str) {}

@@ -184,6 +184,11 @@ fn grants(file: &JobFile) -> Vec<Grant<'_>> {
             grants.push(Grant { key: "runs_on", text });
         }
     }
+    if let Some(text) = &file.tree
+        && !text.value.trim().eq_ignore_ascii_case("private")
+    {
+        grants.push(Grant { key: "tree", text });
+    }
     grants
 }
 

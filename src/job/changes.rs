@@ -50,6 +50,10 @@ pub fn changes(old: &Job, new: &Job) -> Vec<Difference> {
     if old.read_only != new.read_only {
         found.push(format!("`read_only` is now {}.", new.read_only), !new.read_only);
     }
+    if old.tree != new.tree {
+        let kind = if new.tree.is_private() { "private" } else { "shared" };
+        found.push(format!("`tree` is {kind} from the next run on."), !new.tree.is_private());
+    }
     if old.worktree != new.worktree {
         found.push(format!("`worktree` is now {}.", new.worktree), !new.worktree);
     }

@@ -12,7 +12,7 @@ use super::limits::LimitKey;
 use super::mcp_server::mcp_server;
 use super::part::Part;
 use super::paths::{is_path, names_in};
-use super::resolved::{Job, ModelChoice, Models, RunsOn};
+use super::resolved::{Job, ModelChoice, Models, RunsOn, TreeKind};
 use super::sandbox_list::SandboxList;
 use super::written::{ModelsEntry, Text};
 use super::{modules, patterns};
@@ -73,7 +73,20 @@ impl<'a> Merge<'a> {
         if let Some(worktree) = self.switch(layer, "worktree", file.worktree.as_ref())? {
             self.job.worktree = worktree;
         }
+        self.tree(layer)?;
         self.runs_on(layer)
+    }
+
+    fn tree(&mut self, layer: &Layer) -> Result<(), Problem> {
+        let Some(text) = &layer.file.tree else { return Ok(()) };
+        let Some(value) = self.setting(layer, "tree", Some(text))? else { return Ok(()) };
+        let kind = match value.to_ascii_lowercase().as_str() {
+            "private" => Ok(TreeKind::Private),
+            "shared" => Ok(TreeKind::Shared),
+            _ => Err(Problem::new(format!("`{value}` is no kind of tree")).help("write `private` or `shared`")),
+        };
+        self.job.tree = kind.map_err(layer.blame(text.position))?;
+        Ok(())
     }
 
     /// Notes that `layer` gives `key` a `value`, which was `written` so before it was filled in.

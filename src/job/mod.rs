@@ -58,7 +58,7 @@ pub use origin::Origin;
 pub use param::{Param, ParamType, param_argument};
 pub use part::Part;
 pub(crate) use paths::normalize;
-pub use resolved::{Criterion, Job, McpServer, ModelChoice, Models, RunsOn, Source, Test};
+pub use resolved::{Criterion, Job, McpServer, ModelChoice, Models, RunsOn, Source, Test, TreeKind};
 pub use review::Review;
 pub use roles::Roles;
 pub use schema::schema;

@@ -52,6 +52,8 @@ pub struct Job {
     pub mcp: BTreeMap<String, McpServer>,
     /// Whether to work on a branch, in a worktree of its own.
     pub worktree: bool,
+    /// Where workers work.
+    pub tree: TreeKind,
     /// Where workers may run; the first is the default. Empty means this machine.
     pub runs_on: Vec<RunsOn>,
     /// The values of the parameters.
@@ -185,4 +187,23 @@ pub struct RunsOn {
     pub target: String,
     /// What it is good for, which the orchestrator reads to choose.
     pub description: Option<String>,
+}
+
+/// Where a job's workers work.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum TreeKind {
+    /// Each in a tree of its own, from which its work lands.
+    #[default]
+    Private,
+    /// All in the workspace itself.
+    Shared,
+}
+
+impl TreeKind {
+    /// Whether each worker has a tree of its own.
+    pub fn is_private(&self) -> bool {
+        *self == Self::Private
+    }
 }

@@ -131,6 +131,7 @@ fn requests(file: &JobFile, is_command: impl Fn(&str) -> bool) -> Vec<String> {
     for list in SandboxList::ALL {
         add(list.full_key(), join(file.sandbox.get(list).unwrap_or_default()));
     }
+    add("tree", join(&file.tree));
     add("runs on", join(file.targets()));
     for limit in LimitKey::ALL {
         add(&limit.full_key(), join(file.limits.get(limit)));

@@ -75,6 +75,9 @@ pub(super) struct JobFile {
     /// Whether to work on a branch, in a worktree of its own.
     #[schemars(with = "Or<bool>")]
     pub worktree: Option<Text>,
+    /// `private` gives each worker a tree of its own. With `shared`, all work in the workspace itself.
+    #[schemars(with = "Or<super::resolved::TreeKind>")]
+    pub tree: Option<Text>,
     /// Where workers run: `local` or a target in the user's config, a list of them, or a map to what each is good for.
     pub runs_on: Option<Targets>,
 }

@@ -72,7 +72,7 @@ impl Server {
     /// protect: [tests/**]  # may not change
     /// limits: {cost: 20, time: 2h}
     /// Also `extends: TEMPLATE` with `with: {PARAM: VALUE}`, `read_only: true`, and `worktree: true` for a branch of its
-    /// own. Text cannot widen `sandbox` or set `mcp` or `runs_on`.
+    /// own. Text cannot widen `sandbox` or set `mcp`, `runs_on` or `tree`.
     #[tool]
     async fn start_job(&self, Parameters(start): Parameters<Start>) -> CallToolResult {
         reply(self.start(start).await)

@@ -6,6 +6,7 @@ use async_trait::async_trait;
 
 use super::catalogue::{Listing, Tariff};
 use super::replay_file::{Entry, Replies};
+use crate::message::Message;
 use crate::model::{Model, ModelError, ModelInfo, Prices, Request, Response, Speaker};
 use crate::problem::Problem;
 
@@ -40,10 +41,12 @@ impl Model for Replay {
 
     async fn call(&self, request: Request<'_>) -> Result<Response, ModelError> {
         let (turns, place) = self.replies.of(request.speaker);
-        // Told that its work was refused, an orchestrator with nothing more to say stands by its answer, so that the
-        // run ends as not accepted and not as a fault of the provider.
+        // Told that its work was refused, a model with nothing more to say stands by its answer, so that the run
+        // ends as not accepted and not as a fault of the provider.
         let is_answer = |last: &&Option<Entry>| last.as_ref().is_some_and(Entry::is_answer);
-        let answer = turns.last().filter(is_answer).filter(|_| *request.speaker == Speaker::Orchestrator);
+        let has_answered = |message: &Message| matches!(message, Message::Assistant(reply) if reply.calls.is_empty());
+        let is_refused = *request.speaker == Speaker::Orchestrator || request.messages.iter().any(has_answered);
+        let answer = turns.last().filter(is_answer).filter(|_| is_refused);
         match turns.get(request.turn).or(answer) {
             Some(Some(entry)) => Ok(entry.response(request.turn)),
             _ => Err(ModelError::Rejected(format!(

@@ -50,7 +50,9 @@ impl Runtime {
                 let run = async |engine: &Arc<Engine>| {
                     self.trial(engine, "test", async |host| test.run(host).await.map(|()| String::new())).await
                 };
-                report(&file, &test.name, runtime.scratch(Job::new(&test.name), run).await??);
+                // The folder is the test's own, and a job that it runs must see what it has written there.
+                let job = Job { tree: crate::job::TreeKind::Shared, ..Job::new(&test.name) };
+                report(&file, &test.name, runtime.scratch(job, run).await??);
             }
         }
         Ok(())

@@ -1,19 +1,35 @@
 //! A session's changes to its workspace: showing them, taking them back, and keeping them in a worktree.
 
 use super::{Error, Runtime};
-use crate::executor::Launcher;
+use crate::executor::{Launcher, Target};
 use crate::job::Job;
 use crate::problem::Problem;
-use crate::session::{Session, Summary};
-use crate::tools::Processes;
-use crate::workspace::{self, Diff, Undo, Undone, Workspace, Worktree};
+use crate::session::{Session, Summary, View};
+
+use crate::workspace::{self, Diff, DiffOptions, Trees, Undo, Undone, Way, Workspace, Worktree};
 use crate::{blocking, text};
 
 impl Runtime {
     /// What the job has changed, with known secrets redacted. The session may be running.
     pub async fn diff(&self, session: &Session) -> Result<Diff, Error> {
-        let mut diff = workspace::diff(&session.checkpoints()).await?;
+        self.diff_with(session, &DiffOptions::default()).await
+    }
+
+    /// The same, or a part of it.
+    pub async fn diff_with(&self, session: &Session, options: &DiffOptions) -> Result<Diff, Error> {
+        let (view, _) = blocking::on(session, Session::view).await?;
+        let threads = view.batches.iter().flat_map(|batch| &batch.work).map(|(thread, _)| thread.as_str());
+        if let Some(thread) = options.thread.as_ref().filter(|thread| threads.clone().all(|known| known != *thread)) {
+            return Err(
+                Problem::new(format!("there is no thread `{thread}`; {}", text::suggest(thread, threads))).into()
+            );
+        }
+        let workspace = self.stored_workspace(session, &view)?;
+        let diff = workspace.diff(options).await;
+        workspace.close().await;
+        let mut diff = diff?;
         let secrets = self.secrets();
+        diff.not_landed.values_mut().flatten().for_each(|path| secrets.scrub(path));
         for file in &mut diff.files {
             secrets.scrub(&mut file.path);
             secrets.scrub(&mut file.patch);
@@ -39,18 +55,26 @@ impl Runtime {
         let folder = runtime.folder(worktree.as_ref(), true).await?.workspace;
         super::targets::stays(&summary.settings.workspace, target.workspace().unwrap_or(&folder))?;
 
-        let launcher = Launcher::new(self.0.given.program.clone(), target, runtime.policy(&job, &folder));
-        let workspace = open_workspace(session, &launcher);
-        let undone = workspace.undo(what).await;
+        let workspace = runtime.stored_workspace(session, &view)?;
+        let undone = async {
+            workspace.recover().await?;
+            workspace.update(summary.batches).await?;
+            workspace.undo(what).await
+        };
+        let undone = undone.await;
         workspace.close().await;
-        let undone = undone?;
-        if !undone.files.is_empty() {
+        let mut undone = undone?;
+        if let Some(worktree) = &worktree {
+            // nac's own commits have moved it, and one more takes the changes back.
+            undone.left.remove(&format!("the branch {}", worktree.branch));
+        }
+        if !undone.files.is_empty() || !undone.branches.is_empty() {
             let taken = match what {
                 Undo::All => "all of the job's changes".into(),
                 Undo::After(batch) => format!("the job's changes after batch {batch}"),
                 Undo::Redo => "my last undo".into(),
             };
-            let paths: Vec<_> = undone.files.iter().map(|file| &file.path).collect();
+            let paths: Vec<_> = undone.files.iter().map(|file| &file.path).chain(&undone.branches).collect();
             let message = format!("With `nac undo` I took back {taken}, in: {}.", text::list(&paths, 30));
             blocking::on(session, move |session| session.steer(&message, None)).await?;
             if let Some(worktree) = worktree {
@@ -58,6 +82,43 @@ impl Runtime {
             }
         }
         Ok(undone)
+    }
+
+    /// The workspace in which the session of `view` last ran.
+    pub(super) fn stored_workspace(&self, session: &Session, view: &View) -> Result<Workspace, Error> {
+        let runtime = self.for_session(&view.summary);
+        let folder = &view.summary.settings.workspace;
+        let target = match runtime.targets(&view.job) {
+            Ok(targets) => targets.into_values().next().unwrap_or_default(),
+            // A target that has left the config matters only if the files are there.
+            Err(_) if session.folder().join("trees").exists() => Target::Local,
+            Err(problem) => return Err(problem.into()),
+        };
+        let local = if target.workspace().is_some() { runtime.workspace() } else { folder };
+        let launcher = Launcher::new(self.0.given.program.clone(), target, runtime.policy(&view.job, local));
+        Ok(runtime.open_workspace(session, &view.job, &launcher))
+    }
+
+    /// The view that `session` would have of this runtime's own workspace.
+    pub(super) fn local_workspace(&self, session: &Session) -> Workspace {
+        let job = Job::default();
+        let launcher = Launcher::new(self.0.given.program.clone(), Target::Local, self.policy(&job, self.workspace()));
+        self.open_workspace(session, &job, &launcher)
+    }
+
+    /// The view that `session` has of the workspace of `launcher`.
+    pub(super) fn open_workspace(&self, session: &Session, job: &Job, launcher: &Launcher) -> Workspace {
+        Workspace::open(session.folder(), session.id(), launcher, self.way(job))
+    }
+
+    /// How the trees of `job` must be made, if that is settled.
+    pub(super) fn way(&self, job: &Job) -> Option<Way> {
+        match self.config().trees {
+            _ if !job.tree.is_private() => Some(Way::Shared),
+            Some(Trees::Overlay) => Some(Way::Overlay),
+            Some(Trees::Copy) => Some(Way::Copy),
+            None => None,
+        }
     }
 
     /// The worktree that `session` has, or would have.
@@ -70,7 +131,9 @@ impl Runtime {
     pub(super) async fn folder(&self, worktree: Option<&Worktree>, used: bool) -> Result<workspace::WorkFolder, Error> {
         match worktree {
             Some(worktree) => Ok(worktree.open(used).await?),
-            None => Ok(workspace::WorkFolder { workspace: self.workspace().into(), lacks_changes: false }),
+            None => {
+                Ok(workspace::WorkFolder { workspace: self.workspace().into(), lacks_changes: false, is_new: false })
+            }
         }
     }
 
@@ -96,19 +159,22 @@ impl Runtime {
     }
 }
 
-/// The view that `session` has of the workspace of `launcher`.
-pub(super) fn open_workspace(session: &Session, launcher: &Launcher) -> Workspace {
-    let executor = launcher.nearest().executor("checkpoints", None);
-    let record = session.processes();
-    Workspace::open(session.checkpoints(), executor, move || Processes::last_alive(&record))
-}
-
-/// Commits a run's result to its worktree's branch, and says so for the final report.
-pub(super) async fn commit_result(worktree: &Worktree, summary: &Summary, ending: &str) -> String {
+/// Commits a run's result to its worktree's branch. It says so for the final report, or what the branch lacks.
+pub(super) async fn commit_result(worktree: &Worktree, summary: &Summary, ending: &str) -> Result<String, String> {
     let Summary { title, id, runs, .. } = summary;
     let branch = &worktree.branch;
-    match worktree.commit(&format!("{title}\n\nWritten by a model in nac session {id}. Run {runs}: {ending}.")).await {
-        Ok(()) => format!("The result is on the branch {branch}. Take it with: git merge {branch}"),
-        Err(error) => format!("The result is in {}, but is not committed: {error}", worktree.folder.display()),
+    let folder = worktree.folder.display();
+    let message = format!(
+        "{title}
+
+Written by a model in nac session {id}. Run {runs}: {ending}."
+    );
+    let committed = worktree.commit(&message).await;
+    committed.map_err(|error| format!("the result is in {folder}, but is not committed: {error}"))?;
+    let nested = worktree.nested_repositories().await.unwrap_or_default();
+    if !nested.is_empty() {
+        let nested = text::list(&nested, 10);
+        return Err(format!("the branch {branch} cannot hold the repositories that are in {folder}: {nested}"));
     }
+    Ok(format!("The result is on the branch {branch}. Take it with: git merge {branch}"))
 }

@@ -8,6 +8,7 @@ use serde::Deserialize;
 use crate::executor::Target;
 use crate::problem::Problem;
 use crate::providers::Provider;
+use crate::workspace::Trees;
 use crate::yaml;
 
 /// The user's `config.yaml`.
@@ -20,6 +21,8 @@ pub struct Config {
     pub providers: BTreeMap<String, Provider>,
     /// Places where workers can run.
     pub targets: BTreeMap<String, Target>,
+    /// How workers' trees are made. By default they are overlays where the system allows that.
+    pub trees: Option<Trees>,
 }
 
 impl Config {

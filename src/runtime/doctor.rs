@@ -6,9 +6,10 @@ use serde::Serialize;
 use tempfile::NamedTempFile;
 
 use super::{Error, Runtime};
-use crate::executor::{Command, Launcher};
+use crate::executor::{self, Command, Launcher};
 use crate::job::{Job, RunsOn};
-use crate::{disk, text, workspace};
+use crate::workspace::{Fate, Purpose, Tree, TreeOwner, Way, Workspace};
+use crate::{blocking, disk, text, workspace};
 
 /// What [`Runtime::diagnose`] found out about one thing.
 #[derive(Debug, Clone, Serialize)]
@@ -61,14 +62,48 @@ impl Runtime {
         let model = model.map(|models| format!("{} (not called)", models.orchestrator.info().name));
         let mut found = vec![
             Diagnosis::of("state", state, Health::Broken),
-            Diagnosis::of("git", workspace::git_version().await, Health::Broken),
+            Diagnosis::of("git", blocking::run(workspace::git_version).await, Health::Broken),
             // A job or a flag can still name one.
             Diagnosis::of("model", model, Health::Warning),
         ];
         found.extend(prepared.skills.skipped.values().map(|problem| Diagnosis::warning("skill", problem)));
         let launcher = self.launcher(&prepared, self.workspace());
         found.extend(try_executor(&launcher, probe.as_ref().ok()).await);
+        if found.iter().all(|diagnosis| diagnosis.health != Health::Broken) {
+            found.push(self.try_tree(&launcher).await?);
+        }
         Ok(found)
+    }
+
+    /// Finds out how trees are made. No copy is, since that may take long.
+    async fn try_tree(&self, launcher: &Launcher) -> Result<Diagnosis, Error> {
+        let good = |text: &str| Diagnosis { topic: "trees", health: Health::Good, text: text.into() };
+        let way = self.way(&Job::default());
+        if way == Some(Way::Copy) {
+            return Ok(good("copies, as your config asks; overlays are faster"));
+        }
+        if !launcher.can_mount() {
+            return Ok(good("copies, as on every target"));
+        }
+        let session = self.scratch_session().await?;
+        let workspace = Workspace::open(session.folder(), session.id(), launcher, Some(Way::Overlay));
+        let tree = Tree::new(&workspace, TreeOwner::default(), Purpose::Scratch, launcher);
+        let mounted = tree.executor(launcher, "doctor", None).exists(".").await;
+        tree.end(Fate::Discard).await?;
+        workspace.erase().await?;
+        workspace.close().await;
+        session.delete().await?;
+        let cause = match mounted {
+            Ok(_) => return Ok(good("overlays")),
+            Err(executor::Error::NoOverlay(cause)) if way.is_none() => cause,
+            Err(error) => return Ok(Diagnosis::of("trees", Err(error), Health::Broken)),
+        };
+        let fix = "they need unprivileged user namespaces (on Ubuntu, an AppArmor profile that gives nac `userns`), \
+            and NAC_HOME on a local disk";
+        Ok(Diagnosis::warning(
+            "trees",
+            format!("copies, since no overlay can be mounted: {cause}. Overlays are faster; {fix}"),
+        ))
     }
 }
 

@@ -35,7 +35,7 @@ pub enum Error {
     /// An executor cannot be started or confined.
     #[error(transparent)]
     Executor(#[from] executor::Error),
-    /// Checkpoints or a worktree cannot be used.
+    /// Trees or a worktree cannot be used.
     #[error(transparent)]
     Workspace(#[from] workspace::Error),
     /// An MCP server cannot be started.

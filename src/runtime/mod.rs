@@ -98,7 +98,7 @@ impl Runtime {
     }
 
     /// Deletes a session that is not running, with its worktree and branch, and stops its kept processes. It refuses
-    /// if the worktree holds work that is not merged, or the session has copies of files that nac overwrote.
+    /// if the worktree holds work that is not merged, or the session has held work or the only copy of a file.
     pub async fn remove(&self, session: &Session) -> Result<(), Error> {
         self.delete(session, false).await
     }
@@ -110,11 +110,20 @@ impl Runtime {
 
     async fn delete(&self, session: &Session, force: bool) -> Result<(), Error> {
         let lock = session.lock().await?;
+        let view = crate::blocking::on(session, Session::view).await.ok().filter(|(view, _)| view.summary.runs > 0);
+        let workspace = match view.map(|(view, _)| self.stored_workspace(session, &view)) {
+            Some(Ok(workspace)) => workspace,
+            // That of a session which is damaged, or whose target has gone, is judged by the files that are here.
+            _ => self.local_workspace(session),
+        };
         if !force {
-            crate::workspace::has_nothing_saved(&session.checkpoints())?;
+            workspace.has_nothing_irreplaceable().await?;
         }
         self.remove_worktree(session, force).await?;
         self.stop_kept(session).await?;
+        // A target that cannot be reached must not keep a session from being removed.
+        let _ = workspace.erase().await;
+        workspace.close().await;
         drop(lock);
         Ok(session.delete().await?)
     }

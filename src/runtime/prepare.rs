@@ -15,7 +15,7 @@ use crate::job::{Files, Job, Test};
 use crate::plugin::{Plugins, Tool};
 use crate::problem::Problem;
 use crate::tools::{self, Processes};
-use crate::workspace::Worktree;
+use crate::workspace::{Fate, Purpose, Tree, TreeOwner, Way, Workspace, Worktree};
 use crate::{disk, script, text};
 
 /// File descriptors: what a worker needs for its model call and its executor, and what is left for all else.
@@ -124,6 +124,7 @@ impl Runtime {
         prepared: Prepared,
         models: RoleModels,
         site: &Site,
+        workspace: &Workspace,
         before: Option<&Setup>,
     ) -> Result<Setup, Error> {
         let launcher = self.launcher(&prepared, &site.workspace);
@@ -143,7 +144,18 @@ impl Runtime {
         let Prepared { job, prompts, skills, plugins, tool_names, targets } = prepared;
         let served = match before.filter(|before| (&before.job.mcp, &before.job.sandbox) == (&job.mcp, &job.sandbox)) {
             Some(before) => before.served.clone(),
-            None => site.servers.connect(&job.mcp, &launcher.unallocated(), &tool_names).await?,
+            None if workspace.way() == Way::Shared || job.read_only => {
+                site.servers.connect(&job.mcp, &launcher.unallocated(), &tool_names).await?
+            }
+            None => {
+                // These only list their tools, in a tree that is thrown away. Each worker starts its own.
+                let launcher = launcher.unallocated();
+                let tree = Tree::new(workspace, TreeOwner::default(), Purpose::Scratch, &launcher);
+                let executor = tree.executor(&launcher, "mcp", None);
+                let served = site.servers.connect(&job.mcp, executor.launcher(), &tool_names).await;
+                tree.end(Fate::Discard).await?;
+                served?
+            }
         };
         let tools = [tools::builtin(site.processes.clone()), plugins.tools.clone(), served.clone()].concat();
         let instructions = [self.user_instructions()?, project_instructions(&launcher).await?].concat();
@@ -194,7 +206,7 @@ async fn project_instructions(launcher: &Launcher) -> Result<Vec<(String, String
 }
 
 pub(super) fn builtin_names() -> Vec<String> {
-    names(&tools::builtin(Processes::new(PathBuf::new(), None)))
+    names(&tools::builtin(Processes::new(PathBuf::new())))
 }
 
 /// The first few names in `folder`, but for hidden ones.

@@ -1,4 +1,4 @@
-//! Notices what a run leaves in the repository for git to execute later, outside any sandbox.
+//! Notices what a run with `tree: shared` leaves in the repository for git to execute later, outside any sandbox.
 //!
 //! Workers must be able to commit, and the kernel cannot open a folder but for two of its entries. So hooks and
 //! settings stay writable, and the user is told of any that appear.

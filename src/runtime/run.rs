@@ -11,13 +11,14 @@ use super::changes::commit_result;
 use super::parts::{RunParts, note_job};
 use super::repository::Repository;
 use super::{Error, Runtime};
-use crate::engine::Halt;
+use crate::engine::{Engine, Halt};
 use crate::executor::ProcessState;
 use crate::job::Job;
 use crate::outcome::{Outcome, Status};
 use crate::session::{self, Event, Record, Session, View};
 use crate::text;
 use crate::tools::Processes;
+use crate::workspace::Way;
 
 /// One stretch of activity in a session. It goes on by itself on the tokio runtime that started it.
 ///
@@ -93,7 +94,8 @@ impl Run {
     pub async fn reload(&self, job: Job) -> Result<(), Error> {
         let RunParts { engine, site, recorder } = &*self.parts;
         let ready = self.runtime.ready(job, recorder.clone()).await?;
-        let setup = self.runtime.set_up(ready.prepared, ready.models, site, Some(&engine.setup())).await?;
+        let setup =
+            self.runtime.set_up(ready.prepared, ready.models, site, &engine.workspace, Some(&engine.setup())).await?;
         if engine.is_stopped() {
             return Err(Error::Ended);
         }
@@ -109,9 +111,9 @@ impl Run {
         self.parts.engine.is_stopped() || self.ended.is_cancelled()
     }
 
-    /// The last moment at which one of its commands or file tools was at work.
+    /// The last moment at which it may have written to the workspace.
     pub(super) fn busy_until(&self) -> std::time::SystemTime {
-        self.parts.engine.workspace.busy_until()
+        self.parts.engine.workspace.written_at()
     }
 
     /// Waits for the run to end. By then its processes are gone, and the session can be resumed.
@@ -128,9 +130,10 @@ impl Drop for Run {
 
 /// `_ended` is dropped however this ends.
 async fn run_to_end(runtime: Runtime, parts: Arc<RunParts>, _ended: DropGuard) -> Outcome {
-    let repository = Repository::of(&parts.site.workspace);
-    let mut outcome = parts.engine.run(&parts.site.processes).await;
-    outcome.notes.extend(repository.note());
+    let is_in_place = parts.engine.workspace.way() == Way::Shared;
+    let repository = is_in_place.then(|| Repository::of(&parts.site.workspace));
+    let mut outcome = parts.engine.run().await;
+    outcome.notes.extend(repository.and_then(|repository| repository.note()));
     conclude(&runtime, &parts, outcome).await
 }
 
@@ -141,16 +144,32 @@ async fn conclude(runtime: &Runtime, RunParts { engine, site, .. }: &RunParts, m
     if outcome.status == Status::Cancelled {
         outcome.notes.extend(runtime.stop_kept(&owner.session).await.err().map(|error| error.to_string()));
     }
-    // A run that is cut short in a batch must not leave protected paths changed.
-    outcome.notes.extend(engine.restore().await.map_or_else(|halt| vec![halt.to_string()], |restored| restored.stuck));
-    outcome.notes.extend(engine.workspace.notes().await);
+    match land_the_rest(engine).await {
+        Ok(notes) => outcome.notes.extend(notes),
+        Err(halt) => {
+            outcome.status = Status::Failed;
+            outcome.reason = Some(halt.to_string());
+        }
+    }
     outcome.notes.extend(still_running(&owner.session));
     outcome.notes.extend(changed_inputs(&engine.setup().job));
     engine.finish(&mut outcome).await;
+    engine.workspace.tidy().await;
     engine.workspace.close().await;
     if let Some(worktree) = &site.worktree {
         let summary = owner.state().summary.clone();
-        outcome.notes.push(commit_result(worktree, &summary, outcome.status.as_str()).await);
+        let mut committed = commit_result(worktree, &summary, outcome.status.as_str()).await;
+        if engine.workspace.has_left_out() {
+            committed = committed.and(Err(format!("some of the work did not reach the branch {}", worktree.branch)));
+        }
+        match committed {
+            Ok(note) => outcome.notes.push(note),
+            Err(lack) if matches!(outcome.status, Status::Accepted | Status::Finished) => {
+                outcome.status = Status::NotAccepted;
+                outcome.reason = Some(lack);
+            }
+            Err(lack) => outcome.notes.push(format!("Also, {lack}.")),
+        }
     }
 
     let _ = owner.take_messages().await;
@@ -168,6 +187,21 @@ async fn conclude(runtime: &Runtime, RunParts { engine, site, .. }: &RunParts, m
     }
     owner.release().await;
     outcome
+}
+
+/// Brings the checkout up to date once no worker is left, and gives what the user should know of the run's work.
+async fn land_the_rest(engine: &Engine) -> Result<Vec<String>, Halt> {
+    engine.workspace.recover().await?;
+    engine.update_checkout().await?;
+    let mut notes = engine.workspace.notes();
+    let held: Vec<_> = engine.workspace.held().await?.into_iter().map(|owner| owner.thread).collect();
+    if let Some(first) = held.first() {
+        let threads = text::list(&held, 10);
+        notes.push(format!(
+            "Work is held, and not in the workspace: {threads}. See it with: nac diff --thread '{first}'"
+        ));
+    }
+    Ok(notes)
 }
 
 fn still_running(session: &Session) -> Option<String> {

@@ -39,6 +39,8 @@ impl Runtime {
         let parts = self.create(session.clone(), ready).await?;
         let result = work(&parts.engine).await;
         parts.site.close().await;
+        // For what a process wrote. If this fails, the session's files go all the same.
+        let _ = parts.engine.update_checkout().await;
         parts.engine.workspace.close().await;
         parts.engine.owner.release().await;
         // Once it is released, another process may be the one to clear it away.
@@ -49,7 +51,7 @@ impl Runtime {
     /// A session that no list shows.
     pub(super) async fn scratch_session(&self) -> Result<Session, Error> {
         let sessions = Sessions::new(&self.0.given.home.join("scratch"));
-        // Left by a process that was killed, each with a copy of its workspace.
+        // Left by a process that was killed.
         for left in sessions.list()?.iter().filter(|summary| summary.status == Status::Interrupted) {
             if let Ok(session) = sessions.find(&left.id) {
                 let _ = session.delete().await;

@@ -124,10 +124,15 @@ impl Runtime {
         if let Some(earlier) = &earlier {
             super::targets::stays(&earlier.workspace, launcher.workspace())?;
         }
-        let workspace = super::changes::open_workspace(session, &launcher);
-        let processes = Processes::new(session.processes(), Some(workspace.change_tracker("")));
+        let workspace = self.open_workspace(session, &prepared.job, &launcher);
+        if let Some(worktree) = worktree.as_ref().filter(|_| folder.is_new) {
+            workspace.copy_ignored(&given.workspace).await?;
+            // Any that only an uncommitted rule ignores must not reach the branch.
+            worktree.remove_untracked().await?;
+        }
+        let processes = Processes::new(session.processes());
         let site = Site { workspace: folder.workspace, worktree, processes, servers: Default::default() };
-        let setup = self.set_up(prepared, models, &site, None).await?;
+        let setup = self.set_up(prepared, models, &site, &workspace, None).await?;
 
         if owner.opened_at().records == 0 {
             owner.record(Event::SessionCreated {

@@ -41,7 +41,7 @@ impl Runtime {
     }
 }
 
-/// Refuses to move a session from the workspace that its checkpoints are of.
+/// Refuses to move a session from the workspace that its changes were made in.
 pub(super) fn stays(was: &Path, is: &Path) -> Result<(), Problem> {
     if was == is {
         return Ok(());

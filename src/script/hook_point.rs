@@ -37,7 +37,9 @@ impl HookPoint {
     pub fn event_fields(self) -> &'static [&'static str] {
         match self {
             Self::Prompt => &["role", "thread", "text"],
-            Self::Dispatch => &["name", "action", "threads", "skills", "timeout", "read_only", "light", "on"],
+            Self::Dispatch => {
+                &["name", "action", "threads", "skills", "timeout", "read_only", "light", "on", "check", "hold"]
+            }
             Self::ToolCall => &["tool", "args", "thread"],
             Self::ToolResult => &["tool", "args", "thread", "text"],
             Self::Episode => &["thread", "action", "text", "evidence"],
@@ -49,7 +51,9 @@ impl HookPoint {
     pub fn result_fields(self) -> &'static [&'static str] {
         match self {
             Self::Prompt | Self::ToolResult => &["text"],
-            Self::Dispatch => &["deny", "name", "action", "threads", "skills", "timeout", "read_only", "light", "on"],
+            Self::Dispatch => {
+                &["deny", "name", "action", "threads", "skills", "timeout", "read_only", "light", "on", "check", "hold"]
+            }
             Self::ToolCall => &["deny", "args"],
             Self::Episode => &["text", "retry"],
             Self::Finish => &[],

@@ -94,7 +94,7 @@ pub fn with_defaults(value: &impl Serialize, mut defaults: Value) -> Value {
 }
 
 pub fn dispatch_event(dispatch: &Dispatch) -> Value {
-    with_defaults(dispatch, json!({"threads": [], "skills": [], "read_only": false, "light": false}))
+    with_defaults(dispatch, json!({"threads": [], "skills": [], "read_only": false, "light": false, "hold": false}))
 }
 
 #[async_trait]

@@ -126,14 +126,6 @@ fn relayed(message: &str) -> Map<String, Value> {
     notes.filter_map(|note| Some((note[2].to_owned(), note[1].parse::<usize>().ok()?.into()))).collect()
 }
 
-/// Rewrites the description of a checkpoint that format 1 stored. A later one is left as it is.
-pub(crate) fn upgrade_checkpoint(checkpoint: &mut Value) {
-    if let Some(Value::Array(lines)) = checkpoint.as_object_mut().and_then(|fields| fields.remove("protect")) {
-        let lists = protected_lists(&lines).into_iter().filter(|list| !list.is_empty());
-        checkpoint["stated"] = lists.collect::<Vec<_>>().into();
-    }
-}
-
 fn protected_lists(lines: &[Value]) -> Vec<&[Value]> {
     lines.split(|line| line == APART).collect()
 }

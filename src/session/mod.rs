@@ -36,7 +36,7 @@ pub use event::{Amount, Delivered, Event, FORMAT, Recap, Record, Settings, ToolC
 use futures::Stream;
 use inbox::Survives;
 pub(crate) use inbox::check_message;
-pub(crate) use migration::upgrade_checkpoint;
+
 pub(crate) use owner::Owner;
 pub use reader::Reader;
 use reader::{POLL, Position};
@@ -133,11 +133,6 @@ impl Session {
     /// The folder that holds it.
     pub fn folder(&self) -> &Path {
         &self.folder
-    }
-
-    /// The git object store of its checkpoints.
-    pub fn checkpoints(&self) -> PathBuf {
-        self.folder.join("checkpoints")
     }
 
     /// The record of its kept processes.

@@ -82,7 +82,6 @@ pub(crate) struct Thread {
 
 #[derive(Default)]
 pub(crate) struct OpenBatch {
-    pub number: u32,
     pub dispatches: Vec<Dispatch>,
     pub denied: BTreeMap<String, String>,
     /// The dispatches that are never run again, by id.
@@ -149,14 +148,14 @@ impl State {
                 }
             }
             Event::Planned { text } => self.plan = text,
-            Event::BatchStarted { batch: number, dispatches, denied } => {
+            Event::BatchStarted { dispatches, denied, .. } => {
                 for dispatch in &dispatches {
                     self.last_ids.dispatch = self.last_ids.dispatch.max(dispatch.id);
                     let thread = self.threads.entry(dispatch.name.clone()).or_default();
                     thread.action = text::preview(&dispatch.action, 80);
                     thread.first_try = thread.endings.len();
                 }
-                self.batch = Some(OpenBatch { number, dispatches, denied, ..OpenBatch::default() });
+                self.batch = Some(OpenBatch { dispatches, denied, ..OpenBatch::default() });
             }
             Event::DispatchEnded { entry } => self.threads.entry(entry.thread).or_default().endings.push(entry.ending),
             Event::AuditStarted { audit, name, basis, .. } => {
@@ -175,7 +174,7 @@ impl State {
         self.batch.as_ref()?.attempts.get(&dispatch)
     }
 
-    /// What the worker of `dispatch` has done, but for the files, which checkpoints know.
+    /// What the worker of `dispatch` has done, but for the files, which its tree knows.
     pub fn evidence(&self, dispatch: u64) -> Evidence {
         self.attempt(dispatch).map(|attempt| attempt.evidence.clone()).unwrap_or_default()
     }

@@ -66,6 +66,10 @@ pub(crate) struct AgentProgress {
     pub job_changes: usize,
     /// How often its episode was sent back.
     pub sent_back: u32,
+    /// Whether it was told of changes that never land or that destroy the user's work.
+    pub was_warned: bool,
+    /// How often its work failed to land.
+    pub failed_landings: u32,
     /// Whether it is offered `thread_read`.
     pub can_recall: bool,
     /// Why it was asked to end.

@@ -7,16 +7,14 @@ use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Weak};
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use futures::future::join_all;
 use tokio::sync::{MappedMutexGuard, Mutex, MutexGuard};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::kept::{self, Kept};
-use crate::executor::{
-    Command, Effect, EffectGuard, Error, Executor, Launcher, Observer, Policy, ProcessState, Program, Wait,
-};
+use crate::executor::{Command, Effect, EffectGuard, Error, Executor, Launcher, Policy, ProcessState, Program, Wait};
 use crate::text;
 
 /// How many names one run may use.
@@ -28,7 +26,6 @@ pub struct Processes(Arc<Inner>);
 
 struct Inner {
     record: PathBuf,
-    observer: Option<Arc<dyn Observer>>,
     /// Begins, on first use, with what earlier runs kept.
     by_name: Mutex<Option<ByName>>,
 }
@@ -68,7 +65,7 @@ pub(super) struct Process {
     pub is_kept: bool,
     /// The executor that started it, unless an earlier run did.
     pub own_executor: Option<Executor>,
-    /// Tells the observer when it ends.
+    /// Tells its worker when it ends.
     observing: parking_lot::Mutex<Option<AbortOnDropHandle<()>>>,
 }
 
@@ -81,7 +78,7 @@ impl Process {
     pub fn executor(&self, launcher: &Launcher) -> Executor {
         match &self.own_executor {
             Some(executor) => executor.clone(),
-            None => launcher.on(self.about.target.clone()).executor(&self.about.name, None),
+            None => launcher.outside_tree().on(self.about.target.clone()).executor(&self.about.name, None),
         }
     }
 
@@ -95,18 +92,16 @@ impl Process {
         Ok(self.about.unless_vanished(update)?.map_or(ProcessState::Gone, |update| update.state))
     }
 
-    /// Ends both effects when the program ends.
-    fn observe(&self, launcher: &Launcher, effect: EffectGuard, worker_effect: Weak<WorkerEffect>) {
+    /// Ends the effect when the program ends.
+    fn observe(&self, launcher: &Launcher, worker_effect: Weak<WorkerEffect>) {
         let executor = self.executor(launcher);
         let wait = Wait::new(&self.about.spool, Duration::MAX);
         let task = tokio::spawn(async move {
             if let Ok(update) = executor.wait_for_process(wait).await
                 && let ProcessState::Exited(code) = update.state
+                && let Some(effect) = worker_effect.upgrade()
             {
-                effect.end(Some(code));
-                if let Some(effect) = worker_effect.upgrade() {
-                    effect.end(code);
-                }
+                effect.end(code);
             }
         });
         *self.observing.lock() = Some(AbortOnDropHandle::new(task));
@@ -123,20 +118,9 @@ impl Process {
 }
 
 impl Processes {
-    /// No programs yet, but for those kept in the folder `record`. The observer is told of each for as long as it runs.
-    pub fn new(record: PathBuf, observer: Option<Arc<dyn Observer>>) -> Self {
-        Self(Arc::new(Inner { record, observer, by_name: Mutex::default() }))
-    }
-
-    /// Tells the observer of the programs that earlier runs kept, whose doings are the job's and not the user's.
-    pub(crate) async fn adopt(&self, launcher: &Launcher) -> Result<(), Error> {
-        for process in self.all().await? {
-            if process.about.may_be_running() {
-                let effect = self.begin_effect(&process.about.command).await?;
-                process.observe(launcher, effect, Weak::new());
-            }
-        }
-        Ok(())
+    /// No programs yet, but for those kept in the folder `record`.
+    pub fn new(record: PathBuf) -> Self {
+        Self(Arc::new(Inner { record, by_name: Mutex::default() }))
     }
 
     /// Ends all but the kept ones.
@@ -148,11 +132,6 @@ impl Processes {
     /// The programs kept in `record`, by name. This reads a small file for each.
     pub fn kept(record: &Path) -> Vec<Kept> {
         kept::read_all(record)
-    }
-
-    /// The latest time at which any program that was ever kept in `record` may have been running.
-    pub(crate) fn last_alive(record: &Path) -> Option<SystemTime> {
-        kept::last_alive(record)
     }
 
     /// Stops and forgets the programs kept in `record`, and gives their names. Reaching one on another machine takes
@@ -180,7 +159,7 @@ impl Processes {
         NewProcess { name, line, pty, keep, worker_effect }: NewProcess<'_>,
     ) -> Result<Arc<Process>, Error> {
         let executor = launcher.executor(name, None);
-        let effect = self.begin_effect(line).await?;
+
         let allocation = if keep { executor.allocation_target().await? } else { None };
         let spool = executor.start_process(Command::shell(line), pty).await?;
         let about = Kept {
@@ -192,7 +171,7 @@ impl Processes {
             spool,
         };
         let process = Process::new(about, keep, Some(executor.clone()));
-        process.observe(launcher, effect, worker_effect);
+        process.observe(launcher, worker_effect);
         match self.by_name().await?.entry(name.into()) {
             // Another worker was quicker.
             Entry::Occupied(_) => return Err(name_taken(name)),
@@ -248,10 +227,6 @@ impl Processes {
             return Err(Error::Refused(format!("there are {MOST} processes already; stop some, ended ones too")));
         }
         Ok(())
-    }
-
-    async fn begin_effect(&self, line: &str) -> Result<EffectGuard, Error> {
-        EffectGuard::begin(self.0.observer.clone(), Effect::Command(line.into())).await
     }
 
     async fn by_name(&self) -> Result<MappedMutexGuard<'_, ByName>, Error> {

@@ -6,9 +6,9 @@
 use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
+use nac_executor::trees::is_cache;
 
-use super::{Error, Result, is_usual_cache};
-use crate::executor::snapshot::is_cache;
+use super::error::{Error, Result};
 use crate::executor::{Command, Launcher, Policy, Program, Target};
 use crate::job::Sandbox;
 use crate::text;
@@ -39,6 +39,8 @@ pub(crate) struct WorkFolder {
     pub workspace: PathBuf,
     /// Whether it was just made, and lacks changes that the user has not committed.
     pub lacks_changes: bool,
+    /// Whether it was just made.
+    pub is_new: bool,
 }
 
 impl Worktree {
@@ -59,8 +61,11 @@ impl Worktree {
         let unfit = |why: &str| Error::NoWorktree { directory: self.policy.workspace.clone(), why: why.into() };
         let prefix = checkout.run(&["rev-parse", "--show-prefix"]).await;
         let prefix = prefix.map_err(|error| if let Error::Git(why) = &error { unfit(why) } else { error })?;
-        let mut opened =
-            WorkFolder { workspace: self.folder.join(prefix).components().collect(), lacks_changes: false };
+        let mut opened = WorkFolder {
+            workspace: self.folder.join(prefix).components().collect(),
+            lacks_changes: false,
+            is_new: false,
+        };
         if used && self.folder.exists() {
             return Ok(opened);
         }
@@ -72,8 +77,22 @@ impl Worktree {
         let start: &[&str] = if branched { &[&folder, &self.branch] } else { &["-b", &self.branch, &folder, &head] };
         repository.run(&[&["worktree", "add", "--quiet"], start].concat()).await?;
         std::fs::create_dir_all(&opened.workspace).map_err(|error| self.failed(error))?;
+        opened.is_new = true;
         opened.lacks_changes = !branched && checkout.is_dirty().await?;
         Ok(opened)
+    }
+
+    /// Removes the files that a commit would add. Ignored ones stay.
+    pub async fn remove_untracked(&self) -> Result<()> {
+        self.inside().run(&["clean", "--force", "-d", "--quiet"]).await?;
+        Ok(())
+    }
+
+    /// The repositories in it whose files no commit on the branch can hold.
+    pub async fn nested_repositories(&self) -> Result<Vec<String>> {
+        let folders = self.inside().run(&["ls-tree", "-r", "-d", "-z", "--name-only", "HEAD"]).await?;
+        let is_nested = |path: &&str| self.folder.join(path).join(".git").exists();
+        Ok(folders.split_terminator('\0').filter(is_nested).map(String::from).collect())
     }
 
     /// Commits all that is in the worktree to the session's branch, even if a worker has switched to another.
@@ -134,14 +153,17 @@ impl Worktree {
         let git = self.inside();
         let status =
             git.run(&["status", "--porcelain", "-z", "--untracked-files=normal", "--ignored=matching"]).await?;
-        let is_cached = |path: &str| {
-            let mut folders = Path::new(path).ancestors().filter(|folder| folder.file_name().is_some());
-            folders.any(|folder| is_usual_cache(folder) || is_cache(&self.folder.join(folder)))
-        };
-        let ignored = status.split('\0').filter_map(|line| line.strip_prefix("!! ")).filter(|path| !is_cached(path));
-        let folders = git.run(&["ls-tree", "-r", "-d", "-z", "--name-only", "HEAD"]).await?;
-        let is_nested = |path: &&str| self.folder.join(path).join(".git").exists();
-        Ok(ignored.chain(folders.split_terminator('\0').filter(is_nested)).map(String::from).collect())
+        let original = self.policy.workspace.join(self.checkout().run(&["rev-parse", "--show-cdup"]).await?);
+        let mut ignored = vec![];
+        for path in status.split('\0').filter_map(|line| line.strip_prefix("!! ")) {
+            // The worktree began with copies of the checkout's.
+            let copied = original.join(path).display().to_string();
+            let compare = ["diff", "--no-index", "--quiet", "--", path, &copied];
+            if !is_cache(&self.folder, path) && git.run(&compare).await.is_err() {
+                ignored.push(path);
+            }
+        }
+        Ok(ignored.into_iter().map(String::from).chain(self.nested_repositories().await?).collect())
     }
 
     /// Leaves an empty folder of which git knows nothing, and gives the git that can make a worktree there.

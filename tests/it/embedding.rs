@@ -15,7 +15,10 @@ use crate::support::{NAC, Project, has};
 
 fn builder(project: &Project, mock: &Mock) -> Builder {
     let builder = Runtime::builder().home(project.home()).workspace(project.workspace());
-    let builder = builder.env([("PATH", std::env::var("PATH").unwrap())]).model("chat/mock").base_url(&mock.url);
+    let builder = builder
+        .env([("PATH", std::env::var("PATH").unwrap()), ("SIGNALS", project.signal("").display().to_string())])
+        .model("chat/mock")
+        .base_url(&mock.url);
     builder.executor(Program::Binary(NAC.into()))
 }
 
@@ -73,7 +76,7 @@ async fn a_job_built_in_code_uses_rust_plugins() {
 #[tokio::test]
 async fn a_dropped_run_is_interrupted_and_can_be_resumed() {
     let project = Project::new();
-    let mock = worker(&[("shell", json!({"command": "until [ -e go ]; do sleep 0.01; done"}))]);
+    let mock = worker(&[("shell", json!({"command": "until [ -e $SIGNALS/go ]; do sleep 0.01; done"}))]);
     let runtime = builder(&project, &mock).build().unwrap();
     let run = runtime.start(Job::new("Wait.")).await.unwrap();
     until_a_command_starts(&run).await;
@@ -84,7 +87,7 @@ async fn a_dropped_run_is_interrupted_and_can_be_resumed() {
     assert_eq!(session.summary().unwrap().status, Status::Interrupted);
     assert_eq!(project.processes(), [""; 0]);
 
-    project.write("go", "");
+    project.tell("go");
     let run = runtime.resume(&session, Resume::default()).await.unwrap();
     assert_eq!(run.outcome().await.status, Status::Finished);
     has(&mock.last().text(), "Be brief.");
@@ -107,7 +110,7 @@ async fn waiting_for_a_session_lets_other_tasks_run_on_the_same_thread() {
 #[tokio::test(flavor = "multi_thread")]
 async fn many_runs_share_a_process_and_one_can_be_cancelled_alone() {
     let project = Project::new().file("job.yaml", "objective: Wait.\nscripts: [guard]");
-    let mock = worker(&[("shell", json!({"command": "until [ -e go ]; do sleep 0.05; done"}))]);
+    let mock = worker(&[("shell", json!({"command": "until [ -e $SIGNALS/go ]; do sleep 0.05; done"}))]);
     let runtime = builder(&project, &mock).build().unwrap();
     let start = |_| {
         let runtime = runtime.clone();
@@ -117,7 +120,7 @@ async fn many_runs_share_a_process_and_one_can_be_cancelled_alone() {
     futures::future::join_all(runs.iter().map(until_a_command_starts)).await;
     runs[0].cancel();
     assert_eq!(runs[0].outcome().await.status, Status::Cancelled);
-    project.write("go", "");
+    project.tell("go");
     for run in &runs[1..] {
         assert_eq!(run.outcome().await.status, Status::Finished);
     }

@@ -100,7 +100,7 @@ fn a_variable_gives_no_secret_that_the_job_does_not_name() {
 
 #[test]
 fn a_server_dies_with_nac() {
-    let mock = worker(&[line("setsid sleep 1000 & touch started; sleep 1000")]);
+    let mock = worker(&[line("setsid sleep 1000 & touch $SIGNALS/started; sleep 1000")]);
     let project = project("", "", &mock);
     let running = project.spawn("job job.yaml");
     project.wait_for("started");

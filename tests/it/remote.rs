@@ -69,11 +69,16 @@ impl Site {
         self.project.read(self.far.join(path).to_str().unwrap())
     }
 
-    /// Starts the job, and waits until a command has made the file `ready`.
+    /// Starts the job, and waits until its first worker has made the file `ready` in its tree.
     fn start(&self) -> Running {
         let run = self.project.spawn("job job.yaml");
-        eventually("the command", || self.far.join("ready").exists());
+        eventually("the command", || self.project.nac("diff --thread t1").stdout.contains("b/ready"));
         run
+    }
+
+    /// The one line of the file `ready`, which is in the first worker's tree.
+    fn ready(&self) -> String {
+        self.project.nac("diff --thread t1").stdout.lines().last().unwrap().trim_start_matches('+').into()
     }
 
     /// What the tools returned, as the journal has it.
@@ -87,6 +92,7 @@ impl Site {
         has(entry["reason"].as_str().unwrap(), "the executor was lost");
         assert_eq!(files(&self.project, "t1"), ["added ready"]);
         assert_eq!(files(&self.project, "t2"), ["added after"]);
+        assert!(self.far.join("after").exists() && !self.far.join("ready").exists());
     }
 
     fn assert_nothing_is_left(&self) {
@@ -129,7 +135,7 @@ acceptance: [{run: sh check}, {lua: far}]";
         site.write(path, text);
     }
     site.project.nac("doctor --on there").exits(0).says(site.far.to_str().unwrap());
-    site.project.run().exits(0).says("Accepted").says("Mind the far side").says("put back: check");
+    site.project.run().exits(0).says("Accepted").says("Mind the far side").says("never land");
 
     let results = site.results();
     for part in ["src/new:1", "the job protects", "[] 10", "up-42"] {
@@ -138,7 +144,7 @@ acceptance: [{run: sh check}, {lua: far}]";
     // In a container, the folder above a checkout in /tmp is the container's own temporary one.
     assert!(results.contains("Permission denied") || site.far.starts_with("/tmp"), "{results}");
     assert!(!site.far.join("../escaped").exists());
-    assert_eq!(files(&site.project, "t1"), ["added bytes", "modified check", "deleted old", "added src/new"]);
+    assert_eq!(files(&site.project, "t1"), ["added bytes", "deleted old", "added src/new"]);
     assert_eq!(site.project.entries("t1")[0]["evidence"]["commands"][0]["code"], 3);
     lacks(&site.project.nac("diff").exits(0).says("+two").stdout, "check");
     site.project.nac("undo").exits(0);
@@ -151,7 +157,7 @@ acceptance: [{run: sh check}, {lua: far}]";
 fn killed_connection(kind: Kind) {
     let site = hanging(kind);
     let run = site.start();
-    // With Slurm and podman, checkpoints are taken here, and their executor is killed as well.
+    // With Slurm and podman, the keeper is in nac itself. Elsewhere it is killed as well.
     for child in sh(&site.project, &format!("cat /proc/{}/task/*/children", run.id())).split_whitespace() {
         // `env` has no connection but the executor, which has to be let clean up.
         let signal = if kind == Kind::Command { Signal::TERM } else { Signal::KILL };
@@ -180,19 +186,16 @@ fn interrupted_nac(kind: Kind) {
 }
 
 fn missing_workspace(kind: Kind) {
-    // A node or a container lacks the folder only if it goes while the job runs.
-    let job = "objective: Do it.\nacceptance: [{run: 'true', baseline: false}]";
-    let site = Site::new(
-        kind,
-        job,
-        &[&[shell("touch ready; while [ -e ready ]; do sleep .05; done")], &[json!({"glob": {"pattern": "*"}})]],
-    );
-    let run = site.start();
+    let site = Site::new(kind, JOB, &[&[shell("touch made")]]);
+    site.project.run().exits(0);
+    let id = site.project.session().file_name().unwrap().display().to_string();
     fs::rename(&site.far, site.project.outside("moved")).unwrap();
-    fs::remove_file(site.project.outside("moved/ready")).unwrap();
-    run.wait().exits(1).says("could not run");
+    let mut resume = site.project.command("resume More.");
+    resume.args(["-s", &id]);
+    resume.current_dir(site.project.home());
+    assert_ne!(Running::start(resume).wait().says("workspace").code, Some(0));
+    assert!(!site.far.exists());
     fs::create_dir(&site.far).unwrap();
-    has(site.project.entries("t2")[0]["reason"].as_str().unwrap(), "cannot use the workspace");
     site.assert_nothing_is_left();
 }
 
@@ -364,7 +367,7 @@ fn slurm_an_allocation_that_ends_its_command_first_fails_the_dispatch_too() {
     let site = Site::new(Kind::Slurm, JOB, &[&[shell(command)], &[shell("touch after")]]);
     let run = site.start();
     // The command, and then its executor.
-    ask(&format!("kill -TERM {}", site.read("ready").trim()));
+    ask(&format!("kill -TERM {}", site.ready()));
     run.wait().exits(0);
     site.assert_first_dispatch_was_lost();
 }
@@ -376,7 +379,7 @@ fn slurm_a_stopped_node_fails_the_dispatch() {
     let site = Site::new(Kind::Slurm, JOB, &[&[shell(names_its_stepd)], &[shell("touch after")]]);
     let run = site.start();
     let node = ask("squeue --noheader --format=%N").trim().to_owned();
-    let daemons = format!("$(cat {}/{node}.pid) {}", lab(), site.read("ready").trim());
+    let daemons = format!("$(cat {}/{node}.pid) {}", lab(), site.ready());
     // The controller would come to this itself, after minutes.
     ask(&format!("kill -STOP {daemons}; scontrol update NodeName={node} State=DOWN Reason=stopped"));
     let ran = run.wait();
@@ -417,7 +420,7 @@ fn slurm_is_used_only_by_the_dispatches_that_ask_for_it() {
 #[test]
 #[ignore = "needs podman"]
 fn podman_a_worktree_has_its_repository() {
-    let look = shell("test -f \"$(sed 's/gitdir: //' .git)/HEAD\" && echo found-$((6*7))");
+    let look = shell("test -f .git/HEAD -a -d \"$(cat .git/objects/info/alternates)/info\" && echo found-$((6*7))");
     let site = Site::new(Kind::Podman, JOB, &[&[look]]);
     site.project.git("commit --quiet --allow-empty -m Begin");
     site.project.nac("job job.yaml --worktree").exits(0);

@@ -119,13 +119,13 @@ fn a_rate_limit_holds_back_every_worker_for_as_long_as_it_asks() {
         (Some("limited"), _) if !limited.swap(true, SeqCst) => {
             Answer::Status(429, vec![("retry-after", "2".into())], String::new())
         }
-        (Some("other"), 0) => call("shell", json!({"command": "until [ -e go ]; do sleep 0.02; done"})).into(),
+        (Some("other"), 0) => call("shell", json!({"command": "until [ -e $SIGNALS/go ]; do sleep 0.02; done"})).into(),
         _ => say("Done.").into(),
     });
     let project = project("objective: Go.", Format::Chat, &mock);
     let running = project.spawn("job job.yaml");
     eventually("the rate limit", || !project.events("waiting").is_empty());
-    project.write("go", "");
+    project.tell("go");
     running.wait().exits(0);
 
     let requests = &mock.log().requests;

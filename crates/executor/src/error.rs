@@ -12,6 +12,9 @@ pub enum Error {
     /// The sandbox cannot be put in place, so nothing runs.
     #[error("cannot set up the sandbox: {0}. To run without one, pass --no-sandbox")]
     Unconfined(String),
+    /// The system refuses to mount a tree as an overlay.
+    #[error("cannot mount an overlay: {0}. To work with copies, leave `trees:` out of your config")]
+    NoOverlay(String),
     /// There is no such file or folder.
     #[error("`{0}` does not exist")]
     Missing(String),
@@ -26,6 +29,6 @@ pub enum Error {
 impl Error {
     /// Whether the executor could not start or died, as against a refusal or a missing file.
     pub fn is_lost(&self) -> bool {
-        matches!(self, Self::Lost(_) | Self::Unconfined(_))
+        matches!(self, Self::Lost(_) | Self::Unconfined(_) | Self::NoOverlay(_))
     }
 }

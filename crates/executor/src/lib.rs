@@ -16,9 +16,9 @@ pub mod protocol;
 #[doc(hidden)]
 pub mod server;
 #[doc(hidden)]
-pub mod snapshot;
-#[doc(hidden)]
 pub mod text;
+#[doc(hidden)]
+pub mod trees;
 
 mod access;
 mod command;

@@ -24,8 +24,9 @@ use serde_json::value::RawValue;
 use crate::command::Command;
 use crate::error::Error;
 use crate::sandbox::Sandbox;
-use crate::snapshot::{Kind, Name, Scan};
+
 use crate::spool::{ProcessState, Spool};
+use crate::trees::{KeeperRequest, KeeperSettings, TreeSettings};
 use crate::values::{Actor, Replacement};
 
 /// The argument that makes a program an executor.
@@ -53,6 +54,10 @@ pub const NO_REQUEST: u64 = 0;
 #[derive(Serialize, Deserialize)]
 pub struct Settings {
     pub workspace: PathBuf,
+    /// The tree to work in, in place of the checkout.
+    pub tree: Option<TreeSettings>,
+    /// Set if this executor keeps a session's trees.
+    pub keeper: Option<KeeperSettings>,
     pub confine: bool,
     pub read_only: bool,
     pub sandbox: Sandbox,
@@ -92,8 +97,6 @@ pub enum Request {
     Exists { path: String },
     /// Answers [`PageHeader`], with the lines or the picture as the body.
     Page { path: String, range: PageRange },
-    /// Answers the name of the file that a write to `path` would change, or refuses as the write would.
-    Locate { path: String },
     /// The body is the content.
     Write { path: String, actor: Actor },
     /// Answers the line at which each replacement was made.
@@ -116,14 +119,10 @@ pub enum Request {
     Discard(Spool),
     /// Answers paths with their texts.
     Instructions,
-    /// Answers [`Scanned`](crate::snapshot::Scanned).
-    Scan(Scan),
-    /// Answers each file's kind and size, with their contents as the body.
-    Fetch(Vec<Name>),
-    /// The body is the content; with no kind, the file is removed.
-    Put { name: Name, kind: Option<Kind>, withheld: u32 },
-    /// Answers whether anything is there.
-    Has(Name),
+    /// Answers the id of a process through which other executors can join this one's overlay.
+    ShareTree,
+    /// Answers as the request says.
+    Keeper(KeeperRequest),
     /// Answers at once.
     Ping,
 }
@@ -146,8 +145,6 @@ pub struct Exit {
     pub streams: Vec<CapturedStream>,
     /// The setting that would allow what the sandbox seems to have blocked.
     pub advice: Option<String>,
-    /// Whether this command or an earlier one has left a process running.
-    pub background: bool,
 }
 
 /// What was kept of a command's output.

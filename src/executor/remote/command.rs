@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use nac_executor::protocol::Settings;
 use nac_executor::server::git_folders;
+use nac_executor::trees::TreeEntry;
 
 use super::supply;
 use crate::executor::launcher::Launcher;
@@ -121,13 +122,19 @@ fn container_command(Container { image, engine, args }: &Container, launcher: &L
             command.arg(format!("--volume={}:{}:{mode}", from.display(), to.display()));
         }
     };
-    mount(&policy.workspace, &policy.workspace, "rw");
-    for folder in policy.readable.iter().filter(|folder| !folder.starts_with(&policy.workspace)) {
+    let tree = launcher.entered_tree().filter(|tree| matches!(tree.entry, TreeEntry::Copy { .. }));
+    let mode = if tree.is_some() { "ro" } else { "rw" };
+    let checkout = tree.map_or(&policy.workspace, |tree| &tree.root);
+    mount(checkout, checkout, mode);
+    if let Some(tree) = launcher.entered_tree() {
+        mount(&tree.folder, &tree.folder, "rw");
+    }
+    for folder in policy.readable.iter().filter(|folder| !folder.starts_with(checkout)) {
         mount(folder, folder, "ro");
     }
     // A worktree's commits go to its repository.
-    for repository in &git_folders(&policy.workspace) {
-        mount(repository, repository, "rw");
+    for repository in &git_folders(checkout) {
+        mount(repository, repository, mode);
     }
     if let Some(binary) = supply::binary(launcher) {
         mount(binary, Path::new(MOUNTED), "ro");

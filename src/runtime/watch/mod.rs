@@ -221,13 +221,14 @@ impl Watch {
         let session = self.run.session();
         let Ok(summary) = session.summary() else { return true };
         let ran_since = session.is_live() || SystemTime::UNIX_EPOCH + Duration::from_millis(summary.updated) >= time;
-        // Nothing shows when an MCP server writes, or a run that another process resumed.
+        // Nothing shows when a shared MCP server writes, or a run that another process resumed.
         let unseen = has_programs(&self.job) || summary.settings.pid != std::process::id();
-        let has_kept = !Processes::kept(&session.processes()).is_empty();
+        let has_kept = !self.job.tree.is_private() && !Processes::kept(&session.processes()).is_empty();
         (unseen && ran_since) || has_kept || self.busy_until.max(self.run.busy_until()) >= time
     }
 }
 
+/// Whether `job` has MCP servers that work in the workspace itself.
 fn has_programs(job: &Job) -> bool {
-    job.mcp.values().any(|server| matches!(server, McpServer::Stdio { .. }))
+    !job.tree.is_private() && job.mcp.values().any(|server| matches!(server, McpServer::Stdio { .. }))
 }

@@ -1,4 +1,5 @@
-//! The tools of a job's MCP servers. Each server is started once and shared by all workers.
+//! The tools of a job's MCP servers. A worker with a private tree starts a stdio server of its own there, and all
+//! others are shared.
 
 mod server;
 mod servers;

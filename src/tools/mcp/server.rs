@@ -64,6 +64,12 @@ impl Server {
         matches!(self.settings, McpServer::Stdio { .. }) && !self.launcher.policy().read_only
     }
 
+    /// Another instance, if this one would not see the files that the executors of `launcher` do.
+    pub fn in_tree_of(&self, launcher: &Launcher) -> Option<Self> {
+        let is_needed = matches!(self.settings, McpServer::Stdio { .. }) && launcher.has_private_tree();
+        is_needed.then(|| Self::new(&self.name, &self.settings, &launcher.unallocated(), &self.shutdown))
+    }
+
     pub async fn tools(&self) -> Result<Vec<Tool>, String> {
         let listed = timeout(START, self.client().await?.list_all_tools()).await;
         listed

@@ -1,8 +1,10 @@
 //! One tool of an MCP server.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use parking_lot::Mutex;
 use rmcp::model::{CallToolResult, ContentBlock, ResourceContents};
 use serde_json::Value;
 
@@ -23,6 +25,17 @@ pub struct McpTool {
     pub server: Arc<Server>,
 }
 
+/// The servers that one worker has started in its tree, by name.
+#[derive(Default)]
+struct OwnServers(Mutex<HashMap<String, Arc<Server>>>);
+
+impl McpTool {
+    fn server_for(&self, host: &Host) -> Arc<Server> {
+        let start = || self.server.in_tree_of(host.executor().launcher()).map_or(self.server.clone(), Arc::new);
+        host.local::<OwnServers>().0.lock().entry(self.server.name.clone()).or_insert_with(start).clone()
+    }
+}
+
 #[async_trait]
 impl Tool for McpTool {
     fn spec(&self) -> &ToolSpec {
@@ -34,10 +47,10 @@ impl Tool for McpTool {
     }
 
     async fn run(&self, args: Value, host: &Host) -> Result<ToolOutput, plugin::Error> {
-        // It counts as a command, so that what it changes is in the evidence and protected paths are put back.
+        // It counts as a command, so that it is in the evidence.
         let effect = Effect::Command(format!("(MCP) {}", self.spec.name));
         let guard = if self.read_only { None } else { Some(host.executor().begin_effect(effect).await?) };
-        let result = self.server.call(&self.own_name, args).await?;
+        let result = self.server_for(host).call(&self.own_name, args).await?;
         let failed = result.is_error == Some(true);
         if let Some(guard) = guard {
             guard.end(Some(failed.into()));

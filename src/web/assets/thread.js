@@ -63,11 +63,13 @@ export function threadPanel(session, name) {
 function dispatchView(session, batch, detail) {
   const row = detail && batch.rows.get(detail.dispatch.name);
   if (!detail || !row) return null;
-  const { action, threads = [], skills = [], read_only, light, on } = detail.dispatch;
+  const { action, threads = [], skills = [], read_only, light, check, hold, on } = detail.dispatch;
   const took = row.started !== null && duration((row.ended ?? presentOf(session)) - row.started);
   const traits = dotted(
     read_only && "read-only",
     light && "light model",
+    hold && "hold",
+    check && `check: ${check}`,
     on && `on ${on}`,
     skills.length > 0 && `skills: ${skills.join(", ")}`,
   );
@@ -129,12 +131,14 @@ function activity(row, { calls, output }) {
 function entryView({ ending, reason, html, evidence }, key) {
   const [files, moreFiles] = paged(`files ${key}`, evidence.files, 20);
   const [commands, moreCommands] = paged(`commands ${key}`, evidence.commands.toReversed(), 12, "earlier");
-  const file = (/** @type {Entry["evidence"]["files"][0]} */ { path, change, or_by }) =>
+  const file = (/** @type {Entry["evidence"]["files"][0]} */ { path, change, ignored_files, or_by }) =>
     h(
       "li",
       null,
       changeMark(change),
       h("code.whole", null, path),
+      ignored_files !== undefined &&
+        h("span.hint", null, `${ignored_files} ignored ${ignored_files === 1 ? "file" : "files"}`),
       or_by && h("span.hint", null, `or by ${someOf(or_by, 2)}`),
     );
   const command = (/** @type {Entry["evidence"]["commands"][0]} */ { command, code }) =>
@@ -151,7 +155,9 @@ function entryView({ ending, reason, html, evidence }, key) {
       h("h3", null, "Evidence", h("span", null, "seen by nac")),
       !files.length &&
         h("p.hint", null, commands.length ? "No files changed." : "No files changed, and no commands ran."),
+      evidence.held && h("p.cause.warn", null, "These changes were held, not landed."),
       files.length > 0 && [h("ul.facts", null, files.map(file)), moreFiles],
+      evidence.notes?.map((note) => h("p.hint", null, withCode(note))),
       commands.length > 0 && [moreCommands, h("ul.facts.commands", null, commands.reverse().map(command))],
     ],
   ];

@@ -119,7 +119,10 @@ interface Entry {
   reason?: string;
   html: string | null;
   evidence: {
-    files: { path: string; change: Change; or_by?: string[] }[];
+    /** Only sessions of journal format 1 have `or_by`. */
+    files: { path: string; change: Change; ignored_files?: number; or_by?: string[] }[];
+    held?: boolean;
+    notes?: string[];
     commands: { command: string; code: number | null }[];
     millis: number;
     spent: Spent;
@@ -135,6 +138,8 @@ interface Detail {
     skills?: string[];
     read_only?: boolean;
     light?: boolean;
+    check?: string;
+    hold?: boolean;
     on?: string;
   };
   calls: { tool: string; args: string; failed: boolean | null }[];

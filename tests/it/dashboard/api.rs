@@ -19,7 +19,7 @@ orchestrator:
 threads:
   quick: [Quick.]
   impl/slow:
-    - calls: [{shell: {command: 'echo so far; touch began; until [ -e go ]; do sleep 0.05; done; echo new > made'}}]
+    - calls: [{shell: {command: 'echo so far; touch $SIGNALS/began; until [ -e $SIGNALS/go ]; do sleep 0.05; done; echo new > made'}}]
     - Was *slow*.
   last: [Summed.]
 ";
@@ -52,7 +52,7 @@ fn a_stream_tells_everything_and_then_only_what_changed() {
     );
     assert_eq!(row(&first, "last")["after"], json!(["quick", "impl/slow"]));
 
-    project.write("go", "");
+    project.tell("go");
     let last = stream.until(|update| {
         assert!(update["job"].is_null() && update["plan_html"].is_null() && row(update, "quick").is_null(), "{update}");
         update["summary"]["status"] == "accepted"
@@ -109,7 +109,7 @@ fn a_job_started_from_a_template_outlives_the_server_and_can_be_steered_cancelle
     has(post("resume", "{}").json(400)["error"].as_str().unwrap(), "is running");
     assert_eq!(post("cancel", "").json(200)["stopped"], true);
     stream.until_status("cancelled");
-    project.write("go", "");
+    project.tell("go");
     post("resume", "{}").json(200);
     stream.until_status("finished");
 }

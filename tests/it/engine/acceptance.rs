@@ -63,7 +63,7 @@ acceptance:
   - {name: already, run: echo fine}
   - {name: missing, run: no-such-program-here}
   - {name: wrong, run: echo 39 cases, expect: '^40 cases$'}
-  - {name: late, run: echo x >> late.log, baseline: false}
+  - {name: late, run: echo x >> $SIGNALS/late.log, baseline: false}
   - {name: stuck, run: sleep 600, timeout: 1s, baseline: false}
   - {name: answered, run: grep -qx Done. \"$NAC_ANSWER_FILE\"}";
     let mock = model(vec![], brief);
@@ -76,7 +76,7 @@ acceptance:
     lacks(&opening, "\"late\" result");
     let ran = ran.says("already: passed, as it did before any work").says("missing: could not run");
     ran.says("nothing matches `^40 cases$`").says("timed out after 1.0s").says("answered: passed\n");
-    assert_eq!(project.read("late.log"), "x\n");
+    assert_eq!(std::fs::read_to_string(project.signal("late.log")).unwrap(), "x\n");
 }
 
 #[test]
@@ -197,7 +197,8 @@ fn time_in_a_silent_command_counts_even_if_nac_is_killed() {
 
 #[test]
 fn what_a_killed_verify_left_is_cleared_by_the_next() {
-    let job = "{objective: Work., acceptance: [{run: 'test -e began || { touch began; sleep 600; }'}]}";
+    let job =
+        "{objective: Work., acceptance: [{run: 'test -e $SIGNALS/began || { touch $SIGNALS/began; sleep 600; }'}]}";
     let project = Project::new().file("job.yaml", job);
     let running = project.spawn("verify job.yaml");
     project.wait_for("began");

@@ -40,7 +40,7 @@ fn a_worker_gets_the_job_its_skills_its_thread_the_latest_of_each_source_and_las
     assert!(!fourth.offers("thread"));
     let planner = orchestrator(&mock).pop().unwrap();
     lacks(&planner.text(), "private-42");
-    assert_eq!(planner.tools, ["thread", "threads", "thread_read", "plan", "ask_user", "give_up"]);
+    assert_eq!(planner.tools, ["thread", "threads", "thread_read", "plan", "ask_user", "give_up", "land", "drop"]);
 }
 
 #[test]

@@ -108,13 +108,13 @@ fn an_address_that_has_never_answered_is_soon_given_up() {
 }
 
 #[test]
-fn a_git_hook_or_setting_that_a_worker_leaves_behind_is_named() {
+fn in_a_shared_tree_a_git_hook_or_setting_that_a_worker_leaves_behind_is_named() {
     let leaving = |command: &'static str| {
         let mock = model(
             vec![vec![thread("a", &[])]],
             move |seen| if seen.turn() == 0 { shell(command) } else { brief(seen) },
         );
-        Project::served(JOB, &mock).run().exits(0)
+        Project::served("{objective: Work., tree: shared}", &mock).run().exits(0)
     };
     let ran = leaving("mkdir -p .git/hooks; echo true > .git/hooks/pre-commit; git config core.pager ./mine");
     ran.says("before you next run git").says("hooks/pre-commit").says("`pager` in config");

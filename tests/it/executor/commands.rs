@@ -137,20 +137,17 @@ impl Observer for Diary {
 }
 
 #[tokio::test]
-async fn the_observer_sees_every_effect_and_may_refuse_it() {
+async fn the_observer_sees_every_command_and_may_refuse_it() {
     let site = Site::new();
     let diary = Arc::new(Diary::default());
-    site.sh("ln -s real link");
     let executor = site.launcher().executor("test", Some(diary.clone()));
-    executor.write("sub/../link", b"").await.unwrap();
     assert_eq!(executor.exec(Command::shell("touch no")).await.unwrap_err().to_string(), "not now");
     executor.exec(Command::shell("exit 2")).await.unwrap();
     tokio::select! {
         _ = executor.exec(Command::shell("echo hi; sleep 1000")) => unreachable!(),
-        () = until(|| diary.0.lock().unwrap().len() == 3) => {}
+        () = until(|| diary.0.lock().unwrap().len() == 2) => {}
     }
-    let told =
-        [r#"Write("real") Some(0)"#, r#"Command("exit 2") Some(2)"#, "hi\n", r#"Command("echo hi; sleep 1000") None"#];
+    let told = [r#"Command("exit 2") Some(2)"#, "hi\n", r#"Command("echo hi; sleep 1000") None"#];
     assert_eq!(*diary.0.lock().unwrap(), told);
     assert!(!site.path("no").exists());
 }

@@ -47,7 +47,7 @@ impl Site {
             secrets: Secrets::new([], [SECRET]),
             ..Policy::default()
         };
-        Self { processes: Processes::new(at("state/processes"), None), root, policy }
+        Self { processes: Processes::new(at("state/processes")), root, policy }
     }
 
     /// A path from the workspace.

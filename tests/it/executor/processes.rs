@@ -69,7 +69,7 @@ async fn a_kept_process_outlives_the_run_and_is_found_again() {
     let kept = Processes::kept(&record);
     assert_eq!((&*kept[0].name, kept[0].state()), ("runs/1", Some(ProcessState::Running)));
 
-    site.processes = Processes::new(record.clone(), None);
+    site.processes = Processes::new(record.clone());
     let wait = json!({"action": "wait", "name": "runs/1", "pattern": "meanwhile\n"});
     has(&site.worker().ok("process", wait).await, "begun\nmeanwhile\n[runs/1: running");
     site.processes.close().await;

@@ -11,7 +11,7 @@ const HOSTILE: &str = "a: 'b' \"c\"\n- {{ other }} {% if %} $(touch ran) `touch 
 
 #[test]
 fn a_value_is_never_read_as_yaml_a_template_or_shell() {
-    let base = "params: {v: {}, other: {default: twice}}\nobjective: Say {{ v }}\nacceptance:\n\
+    let base = "params: {v: {}, other: {default: twice}}\ntree: shared\nobjective: Say {{ v }}\nacceptance:\n\
         - run: printf %s {{ v }} > bare; printf %s \"$(printf %s {{ v }})\" > nested; printf %s \"$NAC_PARAM_V\" > exported";
     let project = Project::new()
         .file("base.yaml", base)

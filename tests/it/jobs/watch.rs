@@ -131,7 +131,7 @@ fn the_jobs_own_writes_do_not_restart_it() {
 
 #[test]
 fn during_a_run_an_edit_steers_and_the_worker_finishes() {
-    let mock = running("touch started; until test -e go; do sleep 0.05; done");
+    let mock = running("touch $SIGNALS/started; until test -e $SIGNALS/go; do sleep 0.05; done");
     let project = Project::served("objective: Work.\n", &mock);
     let watching = Watching::start(&project, "");
     project.wait_for("started");
@@ -139,7 +139,7 @@ fn during_a_run_an_edit_steers_and_the_worker_finishes() {
     watching.until("last good job stays", 1);
     project.write("job.yaml", "objective: Work.\nconstraints: Use tabs.\n");
     watching.until("The job has changed", 1);
-    project.write("go", "");
+    project.tell("go");
     watching.until(IDLE, 1);
     let worker = requests(&mock).into_iter().rfind(|seen| !seen.offers("thread")).unwrap();
     has(&worker.news(), "Use tabs.");
@@ -184,13 +184,13 @@ fn between_runs_the_user_loosens_freely_and_can_answer() {
 
 #[test]
 fn fresh_ends_the_run_and_starts_a_new_session() {
-    let mock = running("echo >> started; until test -e go; do sleep 0.05; done");
+    let mock = running("echo >> $SIGNALS/started; until test -e $SIGNALS/go; do sleep 0.05; done");
     let project = Project::served("objective: Work.\n", &mock);
     let watching = Watching::start(&project, "--fresh");
     project.wait_for("started");
     project.write("job.yaml", "objective: Work.\nconstraints: Anew.\n");
-    eventually("a second worker", || project.read("started").len() == 2);
-    project.write("go", "");
+    eventually("a second worker", || std::fs::read(project.signal("started")).unwrap().len() == 2);
+    project.tell("go");
     watching.until(IDLE, 1);
     assert_eq!((project.nac("ls --json").json().as_array().unwrap().len(), watching.count("✓ Finished")), (2, 1));
 }

@@ -91,10 +91,10 @@ fn spinning_scripts_hold_up_no_other_worker() {
             calls("thread", ["spin", "free"].map(|name| json!({"name": name, "action": format!("{name}!")}))).into()
         }
         (false, 0) if seen.text().contains("spin!") => call("try", json!({})).into(),
-        (false, 0) => call("shell", json!({"command": "until [ -e spinning ]; do sleep 0.01; done"})).into(),
+        (false, 0) => call("shell", json!({"command": "until [ -e $SIGNALS/spinning ]; do sleep 0.01; done"})).into(),
         _ => say("Done.").into(),
     });
-    let project = plugin(&trial("nac.fs.write('spinning', '') while true do end")).model(Format::Chat, &mock);
+    let project = plugin(&trial("nac.exec('touch $SIGNALS/spinning') while true do end")).model(Format::Chat, &mock);
     let project = project.env("TOKIO_WORKER_THREADS", 1);
     project.run().exits(0);
     let ended = project.events("tool_ended");
@@ -104,7 +104,7 @@ fn spinning_scripts_hold_up_no_other_worker() {
 #[test]
 fn an_abandoned_call_ends_its_command() {
     let mock = worker(&[("try", json!({}))]);
-    let script = trial("while true do pcall(nac.exec, 'touch started; sleep 1000') end");
+    let script = trial("while true do pcall(nac.exec, 'touch $SIGNALS/started; sleep 1000') end");
     let project = plugin(&script).model(Format::Chat, &mock);
     let running = project.spawn("job job.yaml");
     project.wait_for("started");

@@ -40,6 +40,7 @@ fn text_cannot_widen_the_sandbox_start_servers_or_choose_a_target() {
         ("sandbox: {<<: {env: [A_TOKEN]}}", "sandbox.env"),
         ("sandbox: {http: [example.invalid]}", "sandbox.http"),
         ("mcp: {a: {command: 'true'}}", "mcp"),
+        ("tree: shared", "tree"),
         ("runs_on: [local, cluster]", "runs_on"),
         ("runs_on: {cluster: Fast.}", "runs_on"),
     ] {
@@ -49,7 +50,9 @@ fn text_cannot_widen_the_sandbox_start_servers_or_choose_a_target() {
             &format!("cannot set `{key}`\n --> <job>:2"),
         );
     }
-    for harmless in ["sandbox: {network: false}", "sandbox: {network: true, write: []}", "runs_on: local"] {
+    for harmless in
+        ["sandbox: {network: false}", "sandbox: {network: true, write: []}", "runs_on: local", "tree: private"]
+    {
         assert_eq!(client.run(json!({"job": format!("objective: x\n{harmless}")}))["status"], "finished");
     }
 }
@@ -78,13 +81,14 @@ acceptance: [{run: touch ../other/written}]";
 
 #[test]
 fn a_job_file_that_a_job_wrote_grants_nothing_until_the_user_saves_it() {
-    let project = project();
-    let mut client = connect(&project);
     let planted = "objective: x\nsandbox: {write: [../other]}\n";
     let write =
         "echo 'objective: x' > plain.yaml; printf 'objective: x\\nprompts: {worker: ../private.yaml}' > reads.yaml";
     let write = format!("sleep 0.1; printf '{}' > wide.yaml; {write}", planted.replace('\n', "\\n"));
-    client.run(json!({"job": json!({"objective": "x", "acceptance": [{"run": write}]}).to_string()}));
+    let project = project().replies(&crate::workspace::replies(&[&[crate::workspace::shell(&write)]]));
+    let mut client = connect(&project);
+    client.run(json!({"job": "objective: x"}));
+    let project = project.replies(DONE);
     for job in ["wide.yaml", "extends: ./wide.yaml"] {
         refuses(&mut client, json!({"job": job}), "changed while a job worked here");
     }

@@ -13,7 +13,7 @@ use crate::support::{CHECKOUT, NAC, Project, Running, eventually, has};
 const HELD: &str = "
 orchestrator: [{calls: [{thread: {name: a, action: Wait.}}]}, Done., Noted.]
 threads:
-  a: [{calls: [{shell: {command: 'touch begun; while [ -e begun -a ! -e go ]; do sleep 0.05; done'}}]}, Waited.]
+  a: [{calls: [{shell: {command: 'touch $SIGNALS/begun; while [ -e $SIGNALS/begun -a ! -e $SIGNALS/go ]; do sleep 0.05; done'}}]}, Waited.]
 ";
 
 fn connect(project: &Project) -> Client {

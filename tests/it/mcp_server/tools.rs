@@ -11,7 +11,7 @@ fn column<'a>(items: &'a Value, key: &str) -> Vec<&'a str> {
 }
 
 #[test]
-fn there_are_eleven_tools_and_none_for_files_or_commands() {
+fn there_are_twelve_tools_and_none_for_files_or_commands() {
     let project = Project::new();
     let tools = connect(&project).request("tools/list", json!({}))["tools"].take();
     let names = "cancel get_messages get_session_status get_thread_episodes get_thread_events get_thread_steps \
@@ -23,7 +23,7 @@ fn there_are_eleven_tools_and_none_for_files_or_commands() {
 #[test]
 fn a_job_outlives_the_server_and_another_server_follows_it() {
     let project = Project::new().replies(HELD);
-    let job = "objective: Wait.\nacceptance: [{name: went, run: 'ls go'}, {name: always, run: 'true'}]";
+    let job = "objective: Wait.\nacceptance: [{name: went, run: 'ls $SIGNALS/go'}, {name: always, run: 'true'}]";
     let id = connect(&project).call("start_job", json!({"job": job}))["session_id"].take();
     project.wait_for("begun");
 
@@ -38,7 +38,7 @@ fn a_job_outlives_the_server_and_another_server_follows_it() {
         id,
         "a wait holds up no other call"
     );
-    project.write("go", "");
+    project.tell("go");
     assert!(client.result_of(waiting)["structuredContent"]["version"].as_u64() > status["version"].as_u64());
 
     let status = client.end_of(&id);
@@ -88,12 +88,14 @@ objective: \"{{ who | join('+') }} {{ times }} {{ note }} {{ handle }}\"";
 
 #[test]
 fn steering_reaches_the_orchestrator_and_the_thread() {
-    let mock = Mock::start(Format::Chat, |seen| match (seen.offers("thread"), seen.turn()) {
+    let mock = Mock::start(Format::Chat, |seen| {
+        match (seen.offers("thread"), seen.turn()) {
         (true, 0) => call("thread", json!({"name": "impl/a", "action": "Wait."})).into(),
         (false, 0) => {
-            call("shell", json!({"command": "touch begun; while [ -e begun -a ! -e go ]; do sleep 0.05; done"})).into()
+            call("shell", json!({"command": "touch $SIGNALS/begun; while [ -e $SIGNALS/begun -a ! -e $SIGNALS/go ]; do sleep 0.05; done"})).into()
         }
         _ => say(seen.news()).into(),
+    }
     });
     let project = Project::served("", &mock);
     let mut client = connect(&project);
@@ -104,7 +106,7 @@ fn steering_reaches_the_orchestrator_and_the_thread() {
     client.call("send_message", json!({"session_id": id, "text": "And this."}));
     has(&client.refusal("send_message", json!({"session_id": id})), "is running");
     has(&client.refusal("steer", json!({"session_id": id, "text": " "})), "a message must have");
-    project.write("go", "");
+    project.tell("go");
 
     has(client.end_of(&id)["answer"].as_str().unwrap(), "For the planner.\n\nThe user says:\nAnd this.");
     let episodes = client.call("get_thread_episodes", json!({"session_id": id, "thread": "impl/a"}));

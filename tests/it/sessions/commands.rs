@@ -22,7 +22,7 @@ fn a_detached_job_can_be_read_while_it_runs_and_followed_to_its_end() {
     let lines = project.spawn("log -f");
     let json = project.spawn("log -f --json");
     eventually("the log so far", || lines.so_far().stdout.contains("slow: shell"));
-    project.write("go", "");
+    project.tell("go");
     lines.wait().exits(0).says("Batch 1: quick, slow, last").says("Finished");
     assert_eq!(events(&json.wait().exits(0).stdout), events(&journal(&project.session())));
     project.nac("episodes last").exits(0).says("The episode of last.").never_says("quick");
@@ -62,7 +62,7 @@ fn cancel_returns_once_all_has_stopped_and_does_not_linger_for_the_next_run() {
     project.nac("cancel").exits(0).says("was not running");
 
     fs::write(project.session().join("inbox/cancel"), "").unwrap();
-    project.write("go", "");
+    project.tell("go");
     project.nac("resume").exits(0);
     assert_eq!(project.read("ran"), "quick\nslow\nlast\n");
 }
@@ -143,7 +143,7 @@ fn many_jobs_run_side_by_side_and_each_hears_only_its_own_messages() {
     eventually("all to be at work", || list().iter().filter(|it| it["workers"] == json!(["a"])).count() == 8);
     let ids: Vec<_> = list().iter().map(|it| it["id"].as_str().unwrap().to_owned()).collect();
     ids.iter().for_each(|id| drop(project.nac(&format!("steer -s {id} 'For {id}.'")).exits(0)));
-    project.write("go", "");
+    project.tell("go");
     runs.into_iter().for_each(|run| drop(run.wait().exits(0)));
     for id in ids {
         let log = project.nac(&format!("log -s {id}")).says(&format!("For {id}.")).stdout;

@@ -14,14 +14,14 @@ fn after_a_kill_the_batch_goes_on_and_the_evidence_spans_both_runs() {
         all_processes_end(&project);
         project.nac("status").exits(0).says("Interrupted").says("1 dispatch,").says("nac resume -s");
 
-        project.write("go", "");
+        project.tell("go");
         project.nac("resume").exits(0);
         assert_eq!(project.read("ran"), "quick\nslow\nlast\n");
         assert_eq!((requests(&mock, None).len(), requests(&mock, Some("quick")).len()), (2, 2));
         let second = &requests(&mock, Some("slow"))[1];
         assert_eq!(second.turn(), 1);
         has(&second.text(), "The episode of quick.");
-        for part in ["begun (added", "Ran `echo slow >> ran", "did not end", "The episode of quick."] {
+        for part in ["ran (modified", "Ran `echo slow >> ran", "did not end", "The episode of quick."] {
             has(&mock.last().text(), part);
         }
     }

@@ -72,8 +72,7 @@ fn the_stored_session_opens_and_resumes() {
     ["The episode of write.", "Sent after the crash."].iter().for_each(|text| has(&planned, text));
     project.nac("log").says("counted 6");
     project.nac("diff").exits(0).says("+notes").says("-old");
-    // The copy of the fixture made `begun` anew, so it seems to be the user's.
-    project.nac("undo").exits(1).says("Left begun");
+    project.nac("undo").exits(0);
     assert!(project.path("old.txt").exists() && !project.path("notes.txt").exists());
 }
 

@@ -22,7 +22,7 @@ const JOB: &str = "objective: Do the work.";
 const DONE: &str = "orchestrator: [Done.]";
 
 /// Goes on until the file `go` exists, or the project is gone.
-const HOLD: &str = "touch begun; while [ -e begun -a ! -e go ]; do sleep 0.05; done";
+const HOLD: &str = "touch $SIGNALS/begun; while [ -e $SIGNALS/begun -a ! -e $SIGNALS/go ]; do sleep 0.05; done";
 
 fn shell(command: &str) -> Reply {
     mock::call("shell", json!({"command": command}))

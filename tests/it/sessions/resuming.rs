@@ -145,7 +145,7 @@ fn wherever_the_stored_steps_end_the_provider_accepts_the_history_and_no_begun_c
         let stalled = Arc::new(AtomicBool::new(false));
         let is_stalled = stalled.clone();
         let mock = one_worker(format, move |seen| {
-            let command = |name| json!({"command": format!("echo {name}{} >> ran", seen.turn())});
+            let command = |name| json!({"command": format!("echo {name}{} >> $SIGNALS/ran", seen.turn())});
             match seen.turn() {
                 0 | 1 => mock::calls("shell", ["a", "b"].map(command)).into(),
                 _ => stall_once(&stalled, mock::say("The episode.")),
@@ -165,10 +165,11 @@ fn wherever_the_stored_steps_end_the_provider_accepts_the_history_and_no_begun_c
             let torn = lines.get(count).map_or("", |line| &line[..line.len() / 2]);
             fs::write(&file, format!("{kept}{torn}")).unwrap();
             fs::write(session.join("journal.jsonl"), &killed).unwrap();
-            project.write("ran", "");
+            project.tell("ran");
             project.nac("resume").exits(0);
             let begun = kept.matches("\"step\":\"began\"").count();
-            assert_eq!(Vec::from_iter(project.read("ran").lines()), ["a0", "b0", "a1", "b1"][begun..], "at {count}");
+            let ran = fs::read_to_string(project.signal("ran")).unwrap();
+            assert_eq!(Vec::from_iter(ran.lines()), ["a0", "b0", "a1", "b1"][begun..], "at {count}");
         }
     }
 }
@@ -260,7 +261,7 @@ fn time_in_which_nac_is_stopped_counts_against_no_limit() {
     running.signal(Signal::STOP);
     std::thread::sleep(LIMIT + Duration::from_secs(1));
     running.signal(Signal::CONT);
-    project.write("go", "");
+    project.tell("go");
     running.wait().exits(0).says("counts against no limit");
     assert_eq!(endings(&project, "slow"), ["finished"]);
     // A later run starts from the journal's count.

@@ -30,7 +30,7 @@ impl Terminal {
         let command = pty_process::blocking::Command::new("env").args(HEEDING_HANGUPS).env_clear().envs(variables);
         let nac = command.env("TERM", "xterm").current_dir(project.workspace()).spawn(device).unwrap();
         let mut terminal = Self { pty, nac, shown: vec![] };
-        terminal.until("the worker", |_| project.path("begun").exists());
+        terminal.until("the worker", |_| project.signal("begun").exists());
         terminal.shows("Type to steer");
         terminal
     }
@@ -61,7 +61,7 @@ fn lines_typed_into_the_terminal_steer_the_orchestrator_or_a_thread() {
     let mut terminal = Terminal::start(&project);
     terminal.pty.write_all("wrong\x15Use tabsé\x7f\x1b[A.\r\r@slow Go gently.\r".as_bytes()).unwrap();
     terminal.shows("You, to slow:");
-    project.write("go", "");
+    project.tell("go");
     assert_eq!(terminal.ends(), Some(0));
     has(&mock.last().news(), "The user says:\nUse tabs.");
     has(&requests(&mock, Some("slow"))[1].news(), "The user says to your thread:\nGo gently.");
@@ -113,7 +113,7 @@ fn under_nohup_a_hangup_changes_nothing() {
     let running = Running::start(command);
     project.wait_for("begun");
     running.signal(Signal::HUP);
-    project.write("go", "");
+    project.tell("go");
     running.wait().exits(0);
 }
 
@@ -124,7 +124,7 @@ fn ctrl_c_does_not_wait_for_a_provider_or_a_check() {
         let project = Project::served(&job.to_string(), &stalled);
         let asked = stalled.log().requests.len();
         let running = project.spawn("job job.yaml");
-        eventually("the wait", || project.path("begun").exists() || stalled.log().requests.len() > asked);
+        eventually("the wait", || project.signal("begun").exists() || stalled.log().requests.len() > asked);
         running.signal(Signal::INT);
         running.wait().exits(130);
         assert_eq!(project.processes(), [""; 0]);
@@ -147,7 +147,7 @@ fn ctrl_c_does_not_hang_on_a_script_that_is_storing_its_state() {
 #[track_caller]
 fn goes_on(project: &Project) {
     assert_eq!(status(project)["status"], "interrupted");
-    project.write("go", "");
+    project.tell("go");
     project.nac("resume").exits(0);
     assert_eq!(endings(project, "slow"), ["finished"]);
     assert_eq!(project.read("ran"), "quick\nslow\nlast\n");

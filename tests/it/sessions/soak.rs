@@ -48,8 +48,11 @@ fn soak(kills: usize, seed: u64) {
 
 /// A line for each command of a dispatch that ran: its turn, its reply, and its place in that.
 fn commands_run(project: &Project, dispatch: &str) -> Vec<String> {
-    let ran = fs::read_to_string(project.path(&format!("ran-{dispatch}"))).unwrap_or_default();
-    ran.lines().map(str::to_owned).collect()
+    lines_of(&project.signal(&format!("ran-{dispatch}")))
+}
+
+fn lines_of(file: &std::path::Path) -> Vec<String> {
+    fs::read_to_string(file).unwrap_or_default().lines().map(str::to_owned).collect()
 }
 
 /// One session, and all that it has been seen to acknowledge. A dispatch is named by thread and batch, as in `b-2`.
@@ -79,8 +82,10 @@ impl Trial {
                 (Some(name), turn @ 0..TURNS) => {
                     // A reply that was lost is asked for again, and the new one's calls are other calls.
                     let reply = replies.fetch_add(1, Ordering::SeqCst);
-                    let first = format!("echo {turn} {reply}a >> ran-{name}; setsid sleep 1000 & sleep 0.02");
-                    let second = format!("echo {turn} {reply}b >> ran-{name}");
+                    let note =
+                        |call| format!("for to in . $SIGNALS; do echo {turn} {reply}{call} >> $to/ran-{name}; done");
+                    let first = format!("{}; setsid sleep 1000 & sleep 0.02", note('a'));
+                    let second = note('b');
                     mock::calls("shell", [first, second].map(|command| json!({"command": command})))
                 }
                 (Some(name), _) => mock::say(format!("The episode of {name}.")),
@@ -183,7 +188,12 @@ impl Trial {
             assert!(was_read || last.contains(message), "{message} was lost");
         }
         for name in self.committed.keys() {
-            let ran = commands_run(&self.project, name);
+            // A kill may come between a command's two writes.
+            let ran = lines_of(&self.project.path(&format!("ran-{name}")));
+            assert!(
+                commands_run(&self.project, name).iter().all(|line| ran.contains(line)),
+                "{name} did not land whole"
+            );
             assert_eq!(BTreeSet::from_iter(&ran).len(), ran.len(), "{name} repeated a call: {ran:?}");
             let replies: BTreeSet<_> = ran.iter().map(|line| line.trim_end_matches(['a', 'b'])).collect();
             let turns: BTreeSet<_> = ran.iter().map(|line| line.split(' ').next()).collect();
@@ -194,7 +204,9 @@ impl Trial {
         assert_eq!(calls.len(), self.committed.len() * TURNS * 2);
         let cut_off = calls.iter().filter(|call| call["result"]["text"].as_str().unwrap().contains("cut off")).count();
         let ran: usize = self.committed.keys().map(|name| commands_run(&self.project, name).len()).sum();
-        assert!(ran + cut_off >= calls.len(), "a call was neither run nor said to be cut off");
+        let refused =
+            calls.iter().filter(|call| call["result"]["text"].as_str().unwrap().contains("Not run: nac stopped"));
+        assert!(ran + cut_off + refused.count() >= calls.len(), "a call was neither run nor said not to be");
         let resumed = stored.iter().filter(|event| event["event"] == "dispatch_started" && event["replies"] != 0);
         let interrupted = stored.iter().filter(|event| event["entry"]["ending"] == "interrupted");
         let printed: BTreeSet<_> = self.told.iter().filter_map(|event| event["entry"]["episode"].as_str()).collect();

@@ -14,7 +14,7 @@ fn a_message_interrupts_nothing_and_reaches_the_orchestrator_once_and_later_work
     project.wait_for("begun");
     ["First word.", "Second word."].iter().for_each(|text| drop(project.nac(&format!("steer '{text}'")).exits(0)));
     project.nac("steer ''").exits(2).says("a message must have");
-    project.write("go", "");
+    project.tell("go");
     running.wait().exits(0);
     assert_eq!(endings(&project, "slow"), ["finished"]);
     has(&mock.last().news(), "First word.\n\nThe user says:\nSecond word.");
@@ -69,7 +69,7 @@ fn a_message_during_the_last_check_still_counts_in_this_run() {
     let running = project.spawn("job job.yaml");
     project.wait_for("begun");
     project.nac("steer 'One more thing.'").exits(0);
-    project.write("go", "");
+    project.tell("go");
     has(&running.wait().exits(0).stdout, "Answer 1.");
     assert_eq!(times(&mock.last(), "One more thing."), 1);
 }
@@ -82,7 +82,7 @@ fn a_message_that_misses_the_run_is_said_to_and_waits_for_the_next() {
     let running = project.spawn("job job.yaml");
     project.wait_for("begun");
     project.nac("steer 'Too late.'").exits(0);
-    project.write("go", "");
+    project.tell("go");
     running.wait().exits(0).says("came too late for this run");
     project.nac("steer 'Later still.'").exits(0).says("is not running");
     lacks(&mock.last().text(), "Too late.");

@@ -65,7 +65,7 @@ fn the_full_log_can_be_followed() {
     project.wait_for("begun");
     let following = project.spawn("log --full --follow");
     eventually("the first episode", || following.so_far().stdout.contains("The episode of quick."));
-    project.write("go", "");
+    project.tell("go");
     running.wait().exits(0);
     let log = following.wait().exits(0).never_says("No result yet").stdout;
     for name in ["quick", "slow", "last"] {
@@ -84,7 +84,7 @@ fn live_output_reaches_followers_but_not_the_journal() {
         let running = project.spawn("job job.yaml --json");
         let is_sample = |event: &Value| event["event"] == "output" && event["text"] == "42-so-far\n";
         eventually("a sample", || events(&running.so_far().stdout).iter().any(is_sample));
-        project.write("go", "");
+        project.tell("go");
         running.wait().exits(0);
         assert_eq!(project.events("output"), [""; 0]);
         assert!(!project.session().join("output.json").exists());

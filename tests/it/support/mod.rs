@@ -17,6 +17,8 @@ pub const CHECKOUT: &str = env!("CARGO_MANIFEST_DIR");
 /// A workspace, with nac's home and the user's beside it.
 pub struct Project {
     root: TempDir,
+    /// `$SIGNALS`, through which a test and a command in a private tree tell each other how far they are.
+    signals: TempDir,
     env: Vec<(String, String)>,
 }
 
@@ -26,7 +28,7 @@ impl Project {
         let root = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
         ["work", "nac", "user"].iter().for_each(|folder| fs::create_dir(root.path().join(folder)).unwrap());
         // Keeps the checkout's own repository, ignore rules and instructions out of it.
-        let project = Self { root, env: vec![] };
+        let project = Self { root, signals: tempfile::tempdir().unwrap(), env: vec![] }.config("");
         project.git("init -q -b main");
         project
     }
@@ -61,9 +63,21 @@ impl Project {
         self.env("NAC_MODEL", format!("{}/mock", mock::provider(format))).env("NAC_BASE_URL", &mock.url)
     }
 
-    /// With this as the user's `config.yaml`.
+    /// With this as the user's `config.yaml`. `NAC_TEST_TREES` runs all tests with one way of making trees.
     pub fn config(self, text: &str) -> Self {
-        fs::write(self.home().join("config.yaml"), text).unwrap();
+        let forced = std::env::var("NAC_TEST_TREES").ok().filter(|_| !text.contains("trees:"));
+        let forced = forced.map(|way| format!("\ntrees: {way}\n")).unwrap_or_default();
+        let mut config: Value = serde_json::from_str(text).unwrap_or_default();
+        let text = match forced.trim().split_once(": ").filter(|_| config.is_object()) {
+            Some((key, way)) => {
+                config[key] = way.into();
+                config.to_string()
+            }
+            None => format!("{text}{forced}"),
+        };
+        if !text.is_empty() {
+            fs::write(self.home().join("config.yaml"), text).unwrap();
+        }
         self
     }
 
@@ -112,6 +126,7 @@ impl Project {
             command.env(name, std::env::var_os(name).unwrap_or(real_home.join(default).into()));
         }
         command.env("PATH", std::env::var_os("PATH").unwrap()).env("HOME", self.outside("user"));
+        command.env("SIGNALS", self.signals.path());
         command.env("NAC_HOME", self.home()).envs(self.env.iter().cloned());
         command
     }
@@ -155,10 +170,20 @@ impl Project {
         self.nac(&format!("episodes --json {thread}")).exits(0).json().as_array().unwrap().clone()
     }
 
-    /// Waits for a file to appear in the workspace.
+    /// Waits for a file to appear in `$SIGNALS` or in the workspace.
     #[track_caller]
     pub fn wait_for(&self, path: &str) {
-        eventually(path, || self.path(path).exists());
+        eventually(path, || self.signal(path).exists() || self.path(path).exists());
+    }
+
+    /// The path of a file in `$SIGNALS`.
+    pub fn signal(&self, name: &str) -> PathBuf {
+        self.signals.path().join(name)
+    }
+
+    /// Makes a file in `$SIGNALS`.
+    pub fn tell(&self, name: &str) {
+        fs::write(self.signal(name), "").unwrap();
     }
 
     /// The command lines of live processes that work in this project's folders.

@@ -90,7 +90,7 @@ fn undo_goes_back_to_any_batch_and_the_orchestrator_is_told() {
 
 #[test]
 fn a_running_session_shows_its_diff_and_refuses_an_undo() {
-    let project = running(JOB, &["echo $SERVICE_TOKEN $(cat key) >made", "touch ready; sleep 1000"]);
+    let project = running(JOB, &["echo $SERVICE_TOKEN $(cat key) >made", "touch $SIGNALS/ready; sleep 1000"]);
     let project = project.env("SERVICE_TOKEN", "tok-0123456789").file("key", "tok-0123456789");
     let _run = project.spawn("job job.yaml");
     project.wait_for("ready");
@@ -100,49 +100,16 @@ fn a_running_session_shows_its_diff_and_refuses_an_undo() {
 }
 
 #[test]
-fn an_ignored_folder_that_the_job_moved_is_left_and_named() {
-    let change = "mv data datasets; mv code moved; echo more >>moved; cp -p moved copy; touch -d @1000 copy";
-    let project = running(JOB, &[change, "echo job >>datasets/db"]).file(".gitignore", "/data/\n");
-    let project = project.file("data/db", "precious\n").file("code", "code\n");
-    project.run().exits(0);
-    project.nac("undo").exits(1).says("Left datasets/db as it is: it is older than the run");
-    assert_eq!((project.read("datasets/db"), project.read("code")), ("precious\n".into(), "code\n".into()));
-    assert!(!project.path("moved").exists());
-    // Where births are not recorded, the copy passes for old.
-    assert_eq!(project.path("copy").exists(), project.path("code").metadata().unwrap().created().is_err());
-}
-
-#[test]
-fn files_that_a_crashed_job_stopped_ignoring_are_not_removed() {
-    let project = running(JOB, &["echo /target >.gitignore; touch ready; sleep 1000"]);
-    let project = project.file(".gitignore", ".env\n").file(".env", "mine\n");
-    crash(&project);
-    sh(&project, &format!("touch {}/checkpoints/active", project.session().display()));
-    project.nac("undo").exits(1).says("Left .env as it is");
-    assert_eq!((project.read(".env"), project.read(".gitignore")), ("mine\n".into(), ".env\n".into()));
-    assert!(!project.path("ready").exists());
-}
-
-#[test]
 fn ignored_files_that_a_file_tool_wrote_are_undone_but_not_shown() {
     let write = |path| json!({"write": {"path": path, "content": "job's words\n"}});
     let calls = [shell("true"), json!({"read": {"path": ".env"}}), write(".env"), write("cache/new")];
     let project = Project::replaying(JOB, &replies(&[&calls])).file(".gitignore", ".env\n").file(".env", "mine\n");
-    let project = project.file("cache/CACHEDIR.TAG", "");
+    let project = project.file("cache/.gitignore", "*\n");
     project.run().exits(0);
     assert_eq!(files(&project, "t1"), ["modified .env", "added cache/new"]);
     project.nac("diff").exits(0).says("a/.env").never_says("mine").never_says("job's words");
     project.nac("undo").exits(0);
-    assert_eq!(sh(&project, "cat .env; ls cache"), "mine\nCACHEDIR.TAG\n");
-}
-
-#[test]
-fn what_a_criterion_writes_after_a_resume_belongs_to_the_last_batch() {
-    let project = running("objective: Do it.\nacceptance: [{run: echo >>log}]", &["touch one", "touch two"]);
-    project.run().exits(0);
-    project.nac("resume Again.").exits(0);
-    project.nac("undo --to 1").exits(0);
-    assert!(project.path("one").exists() && !project.path("two").exists());
+    assert_eq!(sh(&project, "cat .env; ls cache"), "mine\n");
 }
 
 #[test]
@@ -160,6 +127,59 @@ fn saved_copies_are_not_removed_unasked() {
     let project = running(JOB, &["echo job >new"]);
     project.run().exits(0);
     project.nac("undo").exits(0);
-    project.nac("rm").exits(2).says("checkpoints/saved has the only copies");
+    project.nac("rm").exits(2).says("the only copies");
     project.nac("rm --force").exits(0);
+}
+
+#[test]
+fn what_git_cannot_bring_back_is_asked_about_named_and_restored() {
+    let destroy = "git clean -fdxq -e job.yaml; git checkout -q code; cp example .env; rm local";
+    let project = running(JOB, &[destroy]).file(".gitignore", ".env\ndata/\ntarget/\n").file("code", "one\n");
+    let project = super::committed(project.file("example", "KEY=\n").file("local", "default\n"));
+    let project = project.file("code", "one\ntwo\n").file(".env", "KEY=mine\n").file("data/db", "rows\n");
+    project.git("update-index --assume-unchanged local");
+    let project = project.file("local", "mine\n").file("draft", "mine\n").file("target/out", "built\n");
+    let ran = project.run().exits(0).says("sent back: You delete or replace the user's own work");
+    ran.says("`nac undo` restores them: .env, code, data/db, draft, local.");
+    project.nac("rm").exits(2).says("the only copy of the old .env");
+    project.nac("undo").exits(0);
+    assert_eq!(sh(&project, "cat .env code data/db draft"), "KEY=mine\none\ntwo\nrows\nmine\n");
+}
+
+#[test]
+fn an_ignored_folder_that_the_job_moved_comes_back() {
+    let project = running(JOB, &["mv data datasets", "echo job >>datasets/db"]).file(".gitignore", "/data/\n");
+    let project = project.file("data/db", "precious\n");
+    project.run().exits(0);
+    project.nac("undo").exits(0);
+    assert_eq!(project.read("data/db"), "precious\n");
+    assert!(!project.path("datasets").exists());
+}
+
+#[test]
+fn after_a_crash_the_work_is_shown_and_the_workspace_is_untouched() {
+    let project = running(JOB, &["echo broken >code; touch $SIGNALS/ready; sleep 1000"]).file("code", "whole\n");
+    crash(&project);
+    assert_eq!(project.read("code"), "whole\n");
+    project.nac("diff").exits(0).says("Not landed: code.");
+    project.nac("diff --thread t1").exits(0).says("+broken");
+    project.nac("diff --thread t2").exits(2).says("there is no thread `t2`");
+    project.nac("rm").exits(2).says("work that has not landed");
+}
+
+#[test]
+fn what_only_looks_generated_is_kept_too() {
+    let project = running(JOB, &["rm -r assets tools"]).file(".gitignore", "assets/\n").file("tools/pyvenv.cfg", "");
+    let project = project.file("assets/model.obj", "a\n").file("assets/vendor.so", "b\n").file("tools/mine.py", "c\n");
+    project.run().exits(0);
+    project.nac("undo").exits(0);
+    assert_eq!(sh(&project, "cat assets/* tools/*"), "a\nb\nc\n");
+}
+
+#[test]
+fn a_huge_ignored_file_that_a_copy_only_links_to_can_be_renamed() {
+    let project = running(JOB, &["mv data/big data/renamed"]).config("trees: copy").file(".gitignore", "data/\n");
+    sh(&project, "mkdir data; truncate -s 256M data/big");
+    project.run().exits(0).never_says("sent back");
+    assert_eq!(sh(&project, "stat -c '%n %F %s' data/*"), "data/renamed regular file 268435456\n");
 }

@@ -2,10 +2,7 @@ use super::{JOB, running, sh};
 use crate::support::Project;
 
 fn committed(project: Project) -> Project {
-    let project = project.file("src/code", "old\n");
-    project.git("add .");
-    project.git("commit -qm Start");
-    project
+    super::committed(project.file("src/code", "old\n"))
 }
 
 fn branch(project: &Project) -> String {
@@ -70,8 +67,9 @@ fn hooks_and_filters_from_an_earlier_session_do_not_run_outside_the_sandbox() {
         echo '* filter=f' >.git/info/attributes; git config core.fsmonitor '{leave}'
         git config filter.f.smudge '{leave}; cat'; git config filter.f.clean '{leave}; cat'"
     );
-    let project = committed(project.file("job.yaml", JOB).replies(&super::replies(&[&[super::shell(&plant)]])));
-    project.run().exits(0);
+    let project = project.file("job.yaml", JOB).file("shared.yaml", "{extends: job.yaml, tree: shared}");
+    let project = committed(project.replies(&super::replies(&[&[super::shell(&plant)]])));
+    project.nac("job shared.yaml").exits(0);
     assert!(project.path(".git/hooks/post-checkout").exists());
 
     let project = project.replies(&super::replies(&[&[super::shell("echo new >src/code")]]));
@@ -90,13 +88,26 @@ fn a_worktree_needs_a_commit() {
 
 #[test]
 fn ignored_files_and_nested_repositories_are_unmerged_work_but_caches_are_not() {
-    let work = "mkdir out lib cache src/__pycache__; touch out/model cache/data src/__pycache__/a.pyc
-        echo '*' >cache/.gitignore; cd lib; git init -q; echo work >code; git add .
+    let work = "mkdir out lib src/__pycache__; touch out/model src/__pycache__/a.pyc
+        cd lib; git init -q; echo work >code; git add .
         git -c user.name=W -c user.email=w@example.com commit -qm Own";
     let project = committed(running(JOB, &[work]).file(".gitignore", "out/\n*.pyc\n"));
-    project.nac("job job.yaml --worktree").exits(0);
+    project.nac("job job.yaml --worktree").exits(1).says("cannot hold the repositories");
     project.git(&format!("merge -q {}", branch(&project)));
     project.nac("rm").exits(2).says("no commit holds (out/").says("lib)");
     sh(&project, "cd $NAC_HOME/worktrees/*; rm -rf out lib; mkdir lib");
+    project.nac("rm").exits(0);
+}
+
+#[test]
+fn workers_have_the_ignored_files_and_the_branch_gets_none() {
+    let project = committed(running(JOB, &["cat .env >seen; ls >listed"]).file(".gitignore", ".env\n"));
+    let project = project.file(".env", "setting\n").file(".gitignore", ".env\nkey\n").file("key", "private\n");
+    project.nac("job job.yaml --worktree").exits(0);
+    let branch = branch(&project);
+    assert_eq!(project.git(&format!("show {branch}:seen")), "setting\n");
+    assert_eq!(project.git(&format!("diff --name-only main {branch}")), "listed\nseen\n");
+    project.git("checkout -q .gitignore");
+    project.git(&format!("merge -q {branch}"));
     project.nac("rm").exits(0);
 }

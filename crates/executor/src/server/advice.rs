@@ -14,6 +14,8 @@ const END: usize = 32 << 10;
 
 const DENIED: &[&str] = &["ermission denied", "EACCES"];
 
+const CROSS_DEVICE: &[&str] = &["ross-device link", "EXDEV"];
+
 const OFFLINE: &[&str] = &[
     "etwork is unreachable",
     "ENETUNREACH",
@@ -48,6 +50,9 @@ impl Environment {
             _ if is_socket && !rules.sockets.iter().any(|open| real.starts_with(open)) => {
                 format!("the sandbox keeps commands from the socket {shown}; {}", allow("write"))
             }
+            Access::Hidden if self.tree.as_ref().is_some_and(|tree| tree.in_copy(real).is_some()) => {
+                format!("you work in a copy of the workspace, at {}; use relative paths", self.workspace.display())
+            }
             Access::Hidden => {
                 let key = if real.starts_with("/dev") { "write" } else { "read" };
                 format!("the sandbox hides {shown}; {}", allow(key))
@@ -71,12 +76,15 @@ impl Environment {
         if self.rules.as_ref().is_some_and(|rules| !rules.network) && has(&errors, OFFLINE) {
             return Some("the job sets `sandbox.network: false`, which also turns off loopback".into());
         }
+        if self.tree.as_ref().is_some_and(|tree| tree.is_overlay()) && has(&errors, CROSS_DEVICE) {
+            return Some("a folder that was there when you began cannot be renamed in one step; `mv` works".into());
+        }
         let lines: Vec<&str> = errors.lines().collect();
         let denials = (0..lines.len()).filter(|at| has(lines[*at], DENIED));
         let blocked = denials.take(20).find_map(|at| {
             // Some tools name the path a few lines before the cause.
             match lines[at.saturating_sub(4)..=at].iter().rev().find_map(|line| last_path(line)) {
-                Some(path) => self.obstacle(&resolve(&self.path(path)).real, true),
+                Some(path) => self.obstacle(&resolve(&self.path_as_given(path)).real, true),
                 None => (self.read_only && self.rules.is_some()).then(|| READ_ONLY.into()),
             }
         });

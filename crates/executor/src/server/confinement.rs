@@ -62,6 +62,20 @@ fn resolve_rules(environment: &Environment, settings: &Settings) -> Result<Acces
         rules.paths.insert(resolve(path).real, Access::Hidden);
     }
 
+    if let Some((tree, borrowed)) = environment.tree.as_ref().and_then(|tree| Some((tree, tree.borrowed()?))) {
+        // Or a test could run the checkout's code, and not the copy's, in silence.
+        rules.paths.retain(|path, _| !path.starts_with(tree.checkout()) || workspace.starts_with(path));
+        rules.paths.insert(tree.checkout().into(), Access::Hidden);
+        rules.paths.entry(tree.top().into()).or_insert(Access::Read);
+        rules.paths.extend(borrowed.iter().map(|path| (path.clone(), Access::Read)));
+        // A skill's text names its folder in the checkout.
+        let skills =
+            settings.readable.iter().filter(|path| path.starts_with(tree.checkout()) && *path != tree.checkout());
+        rules.paths.extend(
+            skills.filter_map(|path| resolve_trusted(path, &[tree.checkout().into()])).map(|path| (path, Access::Read)),
+        );
+    }
+
     let readable = settings.sandbox.read.iter().map(Path::new).chain(settings.readable.iter().map(PathBuf::as_path));
     for path in readable.filter_map(|path| resolve_trusted(&environment.path(path), &exposed)) {
         if rules.at(&path) == Access::Hidden {

@@ -86,11 +86,6 @@ impl Descendants {
         is_younger && !status.group.is_some_and(|group| self.commands.lock().ever_started.contains(&group))
     }
 
-    /// Whether a command that has ended left a process running.
-    pub fn has_orphans(&self) -> bool {
-        self.adopts && os::orphans().into_iter().any(is_alive)
-    }
-
     /// Kills everything, and lets nothing start any more.
     pub fn kill_all(&self) {
         let mut commands = self.commands.lock();

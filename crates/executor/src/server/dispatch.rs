@@ -16,20 +16,21 @@ use super::environment::Environment;
 use super::files::Files;
 use super::pending::PendingRequest;
 use super::stream::{Answer, LeasedReader, ReplyWriter, done, done_with_body, receive};
+use super::tree::EnteredTree;
 use super::{attach, confinement, run, search, wait};
 use crate::command::Command;
 use crate::error::Error;
 use crate::instructions::instructions;
 use crate::os;
 use crate::protocol::{Frame, GREETING, NO_REQUEST, OwnerMessage, Request, Settings, VERSION};
-use crate::snapshot::{self, Scanner};
+use crate::trees::Keeper;
 
 pub struct Server {
     environment: Environment,
     files: Files,
     descendants: Arc<Descendants>,
     background: Background,
-    scanner: Mutex<Scanner>,
+    keeper: Mutex<Option<Keeper>>,
     replies: ReplyWriter,
     /// Closing one of these cancels the request of that id.
     cancels: Mutex<HashMap<u64, PipeWriter>>,
@@ -54,8 +55,12 @@ impl Server {
         let replies = ReplyWriter::new(output);
         let mut settings: Settings = receive(&mut input)?.header;
         let env = settings.env.take().unwrap_or_else(own_env);
-        let environment = match enter_environment(&settings, env) {
-            Ok(environment) => environment,
+        let prepared = enter_environment(&settings, env).and_then(|environment| {
+            let keeper = settings.keeper.as_ref().map(|keeper| Keeper::open(keeper, &environment.env));
+            Ok((environment, keeper.transpose().map_err(|error| Error::Failed(error.to_string()))?))
+        });
+        let (environment, keeper) = match prepared {
+            Ok(prepared) => prepared,
             Err(error) => {
                 replies.send(NO_REQUEST, Err(error.clone()));
                 return Err(io::Error::other(error));
@@ -65,7 +70,7 @@ impl Server {
             files: Files::new(settings.protect, settings.frozen, settings.resumed_from),
             descendants: Arc::new(descendants),
             background: Background::default(),
-            scanner: Mutex::new(Scanner::new(environment.workspace.clone(), settings.hidden)),
+            keeper: Mutex::new(keeper),
             replies,
             cancels: Mutex::default(),
             environment,
@@ -87,6 +92,9 @@ impl Server {
         self.cancels.lock().clear();
         self.descendants.kill_all();
         self.files.close();
+        // This waits for a landing that is under way.
+        self.keeper.lock().take();
+        self.environment.tree.iter().for_each(EnteredTree::leave);
         if !self.background.is_kept() {
             self.environment.clear_scratch();
         }
@@ -158,25 +166,20 @@ impl Server {
                 let (page, content) = files.page(environment, &path, range)?;
                 done_with_body(page, content)
             }
-            Request::Locate { path } => done(environment.name(&files.writable(environment, &path)?)),
+
             Request::Write { path, actor } => done(files.write(environment, &path, actor, &pending.body)?),
             Request::Edit { path, replacements } => done(files.edit(environment, &path, &replacements)?),
             Request::Glob(query) => done(search::glob(environment, &query, &pending)?),
             Request::Grep(query) => done(search::grep(environment, &query, &pending)?),
-            Request::Scan(scan) => {
-                let unusable =
-                    |error| Error::Failed(format!("cannot use the workspace {}: {error}", workspace.display()));
-                done(self.scanner.lock().scan(scan).map_err(unusable)?)
+            Request::ShareTree => {
+                let shared =
+                    environment.tree.as_ref().ok_or(io::ErrorKind::Unsupported.into()).and_then(EnteredTree::share);
+                done(shared.map_err(|error| Error::Failed(format!("cannot share the tree: {error}")))?)
             }
-            Request::Fetch(names) => {
-                let (kinds_and_sizes, contents) = snapshot::fetch(workspace, &names);
-                done_with_body(kinds_and_sizes, contents)
-            }
-            Request::Has(name) => done(workspace.join(name.path()).symlink_metadata().is_ok()),
-            Request::Put { name, kind, withheld } => {
-                let version = kind.map(|kind| (kind, &pending.body[..]));
-                let put = snapshot::put(workspace, &name, version, withheld);
-                done(put.map_err(|error| environment.failure("write", name.as_ref(), &error))?)
+            Request::Keeper(request) => {
+                let mut keeper = self.keeper.lock();
+                let keeper = keeper.as_mut().ok_or_else(|| Error::Failed("this executor keeps no trees".into()))?;
+                done(keeper.answer(request, &pending.body).map_err(|error| Error::Failed(error.to_string()))?)
             }
             Request::Start { command, pty } => {
                 done(self.background.start(environment, &self.descendants, &command, pty)?)

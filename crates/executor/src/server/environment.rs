@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 
 use rustix::process::geteuid;
 
+use super::tree::EnteredTree;
 use crate::access::AccessRules;
 use crate::disk;
 use crate::error::Error;
@@ -17,6 +18,7 @@ use crate::protocol::Settings;
 /// Every path in here is absolute and has no link in it.
 pub struct Environment {
     pub workspace: PathBuf,
+    pub tree: Option<EnteredTree>,
     pub read_only: bool,
     pub env: BTreeMap<String, String>,
     /// The names of the variables that commands do not get.
@@ -34,9 +36,10 @@ impl Environment {
     /// Resolves `settings` on this machine. Nothing is confined yet.
     pub fn new(settings: &Settings, mut env: BTreeMap<String, String>) -> Result<Self, Error> {
         env.extend(settings.set.clone());
-        let unusable =
-            |error| Error::Lost(format!("cannot use the workspace {}: {error}", settings.workspace.display()));
-        let workspace = settings.workspace.canonicalize().map_err(unusable)?;
+        let tree = settings.tree.as_ref().map(|tree| EnteredTree::enter(tree, &mut env)).transpose()?;
+        let workspace = settings.tree.as_ref().map_or(&settings.workspace, |tree| &tree.workspace);
+        let unusable = |error| Error::Lost(format!("cannot use the workspace {}: {error}", workspace.display()));
+        let workspace = workspace.canonicalize().map_err(unusable)?;
         workspace.read_dir().map_err(unusable)?;
 
         let folder = |name| env.get(name).map(Path::new).filter(|path| path.is_absolute()).map(|it| resolve(it).real);
@@ -52,17 +55,25 @@ impl Environment {
             read_only: settings.read_only,
             rules: None,
             workspace,
+            tree,
             env,
             temp,
         };
         if environment.read_only {
             environment.build_elsewhere();
         }
+        environment.build_apart();
         Ok(environment)
     }
 
-    /// A path as a model or a job gives it, made absolute.
+    /// A path as a model or a job gives it, made absolute. One in the checkout leads to the tree.
     pub fn path(&self, path: impl AsRef<Path>) -> PathBuf {
+        let path = self.path_as_given(path);
+        self.tree.as_ref().and_then(|tree| tree.in_copy(&path)).unwrap_or(path)
+    }
+
+    /// The same, as a command would follow it.
+    pub fn path_as_given(&self, path: impl AsRef<Path>) -> PathBuf {
         match (path.as_ref().strip_prefix("~"), &self.home) {
             (Ok(rest), Some(home)) => home.join(rest),
             _ => self.workspace.join(path),
@@ -87,6 +98,15 @@ impl Environment {
 
     pub fn clear_scratch(&self) {
         let _ = std::fs::remove_dir_all(&self.scratch);
+    }
+
+    /// Two trees that shared cargo's folder would run each other's code.
+    fn build_apart(&mut self) {
+        let Some(tree) = self.tree.as_ref().filter(|tree| tree.is_private()) else { return };
+        let folder = self.env.get("CARGO_TARGET_DIR").map(|folder| resolve(&self.workspace.join(folder)).real);
+        if folder.is_some_and(|folder| !folder.starts_with(tree.top())) {
+            self.env.insert("CARGO_TARGET_DIR".into(), self.scratch.join("cargo").display().to_string());
+        }
     }
 
     /// Has the usual tools keep their by-products out of the workspace, so that tests can still run.

@@ -18,7 +18,7 @@ use crate::error::Error;
 use crate::paths::{Resolved, resolve};
 use crate::protocol::{LARGEST, MARGIN, PageHeader, PageRange};
 use crate::secrets::REDACTED;
-use crate::snapshot::Patterns;
+use crate::trees::Patterns;
 use crate::values::{Actor, Replacement};
 
 /// In Base64 this is the 5 MB that providers accept.
@@ -84,7 +84,7 @@ impl Files {
     }
 
     /// The file that a write to `path` would change, unless that is forbidden under any of its names.
-    pub fn writable(&self, environment: &Environment, path: &str) -> Result<PathBuf, Error> {
+    fn writable(&self, environment: &Environment, path: &str) -> Result<PathBuf, Error> {
         let Resolved { real, links } = resolve(&environment.path(path));
         let refuse = |why: &str| Err(Error::Refused(format!("cannot change `{path}`: {why}")));
         if path.ends_with('/') || real.is_dir() {
@@ -108,7 +108,7 @@ impl Files {
         }
         let settings = environment.workspace.join(".nac");
         let mut inputs = self.frozen.iter().chain([&settings]);
-        if inputs.any(|input| real.starts_with(resolve(&environment.workspace.join(input)).real)) {
+        if inputs.any(|input| real.starts_with(resolve(&environment.path(input)).real)) {
             return refuse("the job's own files and `.nac/` are the user's to change");
         }
         match environment.obstacle(&real, true) {

@@ -19,6 +19,7 @@ mod run;
 mod search;
 mod spawn;
 mod stream;
+mod tree;
 mod wait;
 
 pub use entry::{can_fork, enter, has_entered, serve_in_process};

@@ -61,7 +61,7 @@ pub fn run(
         streams.push(output.into_capture().finish(&mut body));
     }
     let advice = environment.advice(&body[errors_from..], code != Some(0));
-    Ok((Exit { code, streams, advice, background: descendants.has_orphans() }, body))
+    Ok((Exit { code, streams, advice }, body))
 }
 
 /// Hands the command its input and its files. The files last until the result is dropped.

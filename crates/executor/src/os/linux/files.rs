@@ -21,7 +21,7 @@ pub fn free_start(file: impl AsFd, length: u64) {
     let _ = rustix::fs::fallocate(file, FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE, 0, length);
 }
 
-/// Whether `path` is on an NFS mount.
-pub fn is_on_nfs(path: &Path) -> io::Result<bool> {
-    Ok(rustix::fs::statfs(path)?.f_type == rustix::fs::NFS_SUPER_MAGIC)
+/// Returns once all that was written to the file system of `path` is on disk.
+pub fn sync_file_system(path: &Path) -> io::Result<()> {
+    Ok(rustix::fs::syncfs(std::fs::File::open(path)?)?)
 }

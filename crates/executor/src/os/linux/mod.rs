@@ -2,6 +2,7 @@
 
 pub mod confine;
 pub mod files;
+pub mod overlay;
 pub mod paths;
 pub mod processes;
 pub mod spawner;

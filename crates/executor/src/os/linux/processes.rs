@@ -14,12 +14,6 @@ pub fn adopt_orphans() -> io::Result<()> {
     Ok(())
 }
 
-/// The processes that this one has adopted, dead or alive.
-pub fn orphans() -> Vec<Pid> {
-    let list = fs::read_to_string(format!("/proc/self/task/{}/children", getpid()));
-    parse_ids(&list.unwrap_or_default())
-}
-
 /// Collects the orphans that have died. The main thread must be the caller; commands stay the children of the
 /// threads that wait for them.
 pub fn reap_orphans() {

@@ -3,15 +3,15 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use super::patterns::Protection;
+use super::patterns::Patterns;
 use crate::paths::{Resolved, resolve};
 
 /// Patterns for all that `stated` protects through any of `links`, and for the links on the way there.
 pub(super) fn linked(root: &Path, stated: &[Vec<String>], mut links: Vec<PathBuf>) -> Vec<String> {
     let mut found = BTreeSet::new();
     loop {
-        let protection = Protection { stated: stated.into(), linked: found.iter().cloned().collect() };
-        let patterns = protection.patterns();
+        let linked: Vec<String> = found.iter().cloned().collect();
+        let patterns = Patterns::new(&[stated, std::slice::from_ref(&linked)].concat());
         let count = found.len();
         links.retain(|link| {
             let endings = patterns.through(link);
@@ -23,7 +23,7 @@ pub(super) fn linked(root: &Path, stated: &[Vec<String>], mut links: Vec<PathBuf
             endings.is_empty()
         });
         if found.len() == count {
-            return protection.linked;
+            return linked;
         }
     }
 }

@@ -1,28 +1,11 @@
 //! The paths that a job protects.
 
-use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
-use serde::{Deserialize, Serialize};
-
-/// All that is protected, as patterns.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Protection {
-    /// The job's own lists, which cannot negate each other.
-    pub stated: Vec<Vec<String>>,
-    /// What their symbolic links lead to.
-    #[serde(default)]
-    pub linked: Vec<String>,
-}
-
-impl Protection {
-    pub fn patterns(&self) -> Patterns {
-        Patterns::new(&[&self.stated, std::slice::from_ref(&self.linked)].concat())
-    }
-}
 
 /// Patterns in gitignore syntax, for paths relative to the workspace.
+#[derive(Clone)]
 pub struct Patterns {
     lines: Vec<String>,
     matchers: Vec<Gitignore>,
@@ -63,13 +46,15 @@ impl Patterns {
         endings.filter(|ending| ending.starts_with('/') && ending.len() > 1).collect()
     }
 
-    /// Whether anything beneath `folder` may be protected.
-    pub(super) fn reach(&self, folder: &Path) -> bool {
-        let folder = [folder.as_os_str().as_bytes(), b"/"].concat();
-        self.lines.iter().map(|line| line.trim_end().trim_end_matches('/')).any(|line| {
-            let start = line.trim_start_matches('/').split(['*', '?', '[', '{', '\\']).next().unwrap_or_default();
-            !line.contains('/') || folder.starts_with(start.as_bytes()) || start.as_bytes().starts_with(&folder)
-        })
+    /// Whether they reach into the ignored `folder`, which they do only if one of them names it.
+    pub(super) fn name_folder(&self, folder: &Path) -> bool {
+        let start = format!("{}/", folder.display());
+        self.matchers.iter().any(|matcher| matcher.matched_path_or_any_parents(folder, true).is_ignore())
+            || self.lines.iter().any(|line| line.trim_start_matches('/').starts_with(&start))
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.lines.is_empty()
     }
 }
 

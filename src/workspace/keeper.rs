@@ -1,0 +1,252 @@
+//! The owner's handle to the keeper of a session's trees.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use nac_executor::trees::{self, DiffPage, DiffQuery, Ended, KeeperRequest, KeeperSettings, Undo, Updated, Way};
+use parking_lot::Mutex;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+
+use super::changes::{Diff, DiffOptions, Undone, file_changes};
+use super::error::{Error, Result};
+use super::migration;
+use crate::executor::{self, Executor, Launcher};
+
+/// The keeper's folder in a session's, and in the home folder of a target that has its own workspace.
+const FOLDER: &str = "trees";
+const REMOTE_FOLDER: &str = ".local/state/nac/trees";
+
+/// How workers' trees are made.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Trees {
+    /// As overlays, which take no time to make.
+    Overlay,
+    /// As copies, which need no namespaces.
+    Copy,
+}
+
+/// A session's view of its workspace. Cloning is cheap.
+#[derive(Clone)]
+pub(crate) struct Workspace(Arc<Shared>);
+
+struct Shared {
+    launcher: Launcher,
+    session: PathBuf,
+    keeper: tokio::sync::Mutex<Option<Executor>>,
+    /// Held from the merge of a piece of work until it has landed.
+    landing: tokio::sync::Mutex<()>,
+    may_change_way: bool,
+    state: Mutex<State>,
+}
+
+struct State {
+    protect: Vec<Vec<String>>,
+    way: Way,
+
+    written_at: SystemTime,
+    /// What the user should know at the end of the run.
+    notes: Vec<String>,
+    has_left_out: bool,
+}
+
+impl Workspace {
+    /// The workspace of `launcher`, for the session `id` with the folder `session`. Without a `way`, trees are
+    /// overlays where they can be. Nothing is read or started yet.
+    pub fn open(session: &Path, id: &str, launcher: &Launcher, way: Option<Way>) -> Self {
+        let is_remote = launcher.target().workspace().is_some();
+        let state = if is_remote { Path::new(REMOTE_FOLDER).join(id) } else { session.join(FOLDER) };
+        let settings = KeeperSettings { workspace: launcher.workspace().into(), state, session: id.into() };
+        Self(Arc::new(Shared {
+            launcher: launcher.keeper(settings),
+            session: session.into(),
+            keeper: tokio::sync::Mutex::default(),
+            landing: tokio::sync::Mutex::default(),
+            may_change_way: way.is_none(),
+            state: Mutex::new(State {
+                protect: launcher.policy().protect.clone(),
+                way: way.unwrap_or(Way::Overlay),
+
+                written_at: SystemTime::UNIX_EPOCH,
+                notes: vec![],
+                has_left_out: false,
+            }),
+        }))
+    }
+
+    /// How trees are made.
+    pub fn way(&self) -> Way {
+        self.0.state.lock().way
+    }
+
+    /// Makes trees as copies from now on, unless overlays were asked for, and says whether it does.
+    pub(super) fn use_copies(&self) -> bool {
+        if self.0.may_change_way {
+            self.0.state.lock().way = Way::Copy;
+        }
+        self.0.may_change_way
+    }
+
+    /// The last moment at which the job may have written to the checkout.
+    pub fn written_at(&self) -> SystemTime {
+        self.0.state.lock().written_at
+    }
+
+    pub(super) fn set_written_at(&self, time: SystemTime) {
+        self.0.state.lock().written_at = time;
+    }
+
+    /// Waits until no other work is landing, and keeps it so.
+    pub async fn landing_turn(&self) -> tokio::sync::MutexGuard<'_, ()> {
+        self.0.landing.lock().await
+    }
+
+    /// Lets no change land to a path that matches `patterns`.
+    pub async fn protect(&self, patterns: &[Vec<String>]) -> Result<()> {
+        self.0.state.lock().protect = patterns.into();
+        self.ask_if_used(|| KeeperRequest::Protect(patterns.into())).await
+    }
+
+    /// Holds the work of workers that are gone. None may be at work.
+    pub async fn recover(&self) -> Result<()> {
+        self.ask_if_used(|| KeeperRequest::Recover).await
+    }
+
+    /// Brings the checkout up to date after `batch`, and gives what the orchestrator should know of that.
+    pub async fn update(&self, batch: u32) -> Result<Vec<String>> {
+        let before = self.written_at();
+        self.set_written_at(far_future());
+        let updated: Result<Updated> = self.ask_if_used(|| KeeperRequest::Update(batch)).await;
+        let has_written = !matches!(updated, Ok(Updated { has_written: false, .. }));
+        self.set_written_at(if has_written { SystemTime::now() } else { before.min(SystemTime::now()) });
+        let Updated { notes, has_left_out, .. } = updated?;
+        let mut state = self.0.state.lock();
+        state.notes.extend(notes.iter().cloned());
+        state.has_left_out |= has_left_out;
+        Ok(notes)
+    }
+
+    /// What the user should know of this run's updates.
+    pub fn notes(&self) -> Vec<String> {
+        self.0.state.lock().notes.clone()
+    }
+
+    /// Whether some of this run's work landed but did not reach the checkout.
+    pub fn has_left_out(&self) -> bool {
+        self.0.state.lock().has_left_out
+    }
+
+    /// For whom work is held.
+    pub async fn held(&self) -> Result<Vec<trees::Owner>> {
+        self.ask_if_used(|| KeeperRequest::Held).await
+    }
+
+    /// Forgets the held work of `thread`, and says whether there was any.
+    pub async fn drop_held(&self, thread: &str) -> Result<bool> {
+        self.ask_if_used(|| KeeperRequest::Drop(thread.into())).await
+    }
+
+    /// What `dispatch` has landed or left held.
+    pub async fn outcome(&self, dispatch: u64) -> Result<Ended> {
+        self.ask_if_used(|| KeeperRequest::Outcome(dispatch)).await
+    }
+
+    /// A number that differs once anyone has changed a file that is not ignored.
+    pub async fn fingerprint(&self) -> Result<u64> {
+        self.ask(|| KeeperRequest::Fingerprint).await
+    }
+
+    /// What the job has changed. It writes nothing that matters, so the session may be running.
+    pub async fn diff(&self, options: &DiffOptions) -> Result<Diff> {
+        let mut diff = Diff::default();
+        let mut next = Some(0);
+        while let Some(from) = next {
+            let DiffOptions { thread, without_patches, only_unlanded } = options.clone();
+            let query = DiffQuery { thread, only_unlanded, from, with_patches: !without_patches };
+            let page: DiffPage = self.ask_if_used(|| KeeperRequest::Diff(query.clone())).await?;
+            diff.files.extend(page.files);
+            diff.not_landed = page.not_landed;
+            next = page.next;
+        }
+        Ok(diff)
+    }
+
+    /// Takes changes back. The user's own stay, and so does any file in which the two overlap.
+    pub async fn undo(&self, what: Undo) -> Result<Undone> {
+        let undone: Option<trees::Undone> = self.ask(|| KeeperRequest::Undo(what)).await?;
+        let trees::Undone { changed, branches, left, saved } = undone.ok_or(Error::NothingToRedo)?;
+        Ok(Undone { files: file_changes(changed), branches, left, saved })
+    }
+
+    /// Refuses if the session has anything that exists nowhere else.
+    pub async fn has_nothing_irreplaceable(&self) -> Result<()> {
+        let what: Option<String> = self.ask_if_used(|| KeeperRequest::Irreplaceable).await?;
+        what.or_else(|| migration::saved(&self.0.session)).map_or(Ok(()), |what| Err(Error::Irreplaceable(what)))
+    }
+
+    /// Removes all of the keeper's files.
+    pub async fn erase(&self) -> Result<()> {
+        self.ask_if_used(|| KeeperRequest::Erase).await
+    }
+
+    /// Gives a new worktree the ignored files of the checkout at `from`.
+    pub async fn copy_ignored(&self, from: &Path) -> Result<()> {
+        self.ask(|| KeeperRequest::CopyIgnored(from.into())).await
+    }
+
+    /// Removes what is kept only for speed. Only the session's owner may.
+    pub async fn tidy(&self) {
+        // The next run tries again.
+        let _: Result<()> = self.ask_if_used(|| KeeperRequest::Tidy).await;
+    }
+
+    /// Ends the keeper.
+    pub async fn close(&self) {
+        if let Some(keeper) = self.0.keeper.lock().await.take() {
+            keeper.close().await;
+        }
+    }
+
+    /// Spares a session that has made no tree the start of a keeper.
+    async fn ask_if_used<T: DeserializeOwned + Default>(&self, request: impl Fn() -> KeeperRequest) -> Result<T> {
+        let session = &self.0.session;
+        let is_used = self.0.keeper.lock().await.is_some()
+            || !self.0.launcher.target().is_local()
+            || session.join(FOLDER).exists()
+            || migration::is_needed(session);
+        if is_used { self.ask(request).await } else { Ok(T::default()) }
+    }
+
+    pub(super) async fn ask<T: DeserializeOwned>(&self, request: impl Fn() -> KeeperRequest) -> Result<T> {
+        let mut answer = self.keeper().await?.ask_keeper(request(), &[]).await;
+        // A connection may have dropped at any time since the last request.
+        let is_repeatable = !matches!(request(), KeeperRequest::Undo(_));
+        if is_repeatable && answer.as_ref().is_err_and(executor::Error::is_lost) {
+            answer = self.keeper().await?.ask_keeper(request(), &[]).await;
+        }
+        answer.map_err(|error| match error {
+            executor::Error::Failed(cause) => Error::Keeper(cause),
+            other => other.into(),
+        })
+    }
+
+    async fn keeper(&self) -> Result<Executor> {
+        let mut current = self.0.keeper.lock().await;
+        if let Some(keeper) = current.as_ref().filter(|keeper| keeper.lost().is_none()) {
+            return Ok(keeper.clone());
+        }
+        let keeper = self.0.launcher.executor("trees", None);
+        let protect = self.0.state.lock().protect.clone();
+        keeper.ask_keeper::<()>(KeeperRequest::Protect(protect), &[]).await?;
+        migration::import(&self.0.session, &keeper).await?;
+        Ok(current.insert(keeper).clone())
+    }
+}
+
+/// Stands for a write that is under way.
+pub(super) fn far_future() -> SystemTime {
+    SystemTime::now() + std::time::Duration::from_secs(1 << 30)
+}
