@@ -35,7 +35,7 @@ scenario("follows a live run from the list to its diff", WORK, async ({ project,
   await page.locator(".node.is-running").click();
   await sees(".thread .output", "halfway there");
 
-  project.write("go", "");
+  project.write("../go", "");
   await sees(".thread .prose h5", "Made");
   await sees(".thread .facts", "made.txt");
   await sees(".thread .exit", "exit 0");
@@ -66,7 +66,7 @@ scenario("steers, cancels and resumes", WORK, async ({ project, page, sees, pres
   await sees(".verdict", "cancelled");
   await sees(".node.is-interrupted", "impl/slow");
   await sees(".node.is-pending", "starts on resume");
-  project.write("go", "");
+  project.write("../go", "");
   await press("Resume");
   await sees(".verdict", "All done.");
 });
@@ -145,7 +145,7 @@ scenario("reconnects after a restart, and gives an impostor nothing", WORK, asyn
   await once(impostor.close(), "close");
   assert.ok(!heard.join().includes(token));
 
-  project.write("go", "");
+  project.write("../go", "");
   await project.serve(port);
   await sees(".verdict", "All done.");
   assert.equal(await page.locator(".said", { hasText: "Three threads" }).count(), 1);

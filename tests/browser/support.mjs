@@ -17,8 +17,8 @@ const PATIENCE = 120_000;
 export const thread = (name, ...threads) => ({ thread: { name, action: `Work on ${name}.`, threads } });
 export const shell = (command) => ({ calls: [{ shell: { command } }] });
 
-/** A command that goes on until the test writes the file `go`. */
-export const GATED = shell("echo halfway there; until [ -e go ]; do sleep 0.05; done; echo fresh > made.txt");
+/** A command that goes on until the test writes the file `go` beside the workspace. */
+export const GATED = shell("echo halfway there; until [ -e $GO ]; do sleep 0.05; done; echo fresh > made.txt");
 
 class Project {
   constructor(replies) {
@@ -30,7 +30,7 @@ class Project {
     this.write("../replies.yaml", replies);
     const [HOME, NAC_HOME] = ["user", "nac"].map((name) => path.join(this.root, name));
     fs.mkdirSync(HOME);
-    this.env = { PATH, HOME, NAC_HOME, NAC_MODEL: `replay/${this.root}/replies.yaml` };
+    this.env = { PATH, HOME, NAC_HOME, GO: `${this.root}/go`, NAC_MODEL: `replay/${this.root}/replies.yaml` };
   }
 
   write(name, content) {

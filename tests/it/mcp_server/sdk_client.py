@@ -9,7 +9,8 @@ import httpx2
 from mcp import Client, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
 
-JOB = "objective: Wait for the word.\nacceptance: [{run: test -e go}]"
+SIGNALS = Path(os.environ["SIGNALS"])
+JOB = "objective: Wait for the word.\nacceptance: [{run: test -e $SIGNALS/go}]"
 
 
 async def drive(client):
@@ -26,13 +27,13 @@ async def drive(client):
     status = await call("get_session_status", session_id=session)
     while "batch" not in status:
         status = await call("get_session_status", session_id=session, wait=30, version=status["version"])
-    while not Path("begun").exists():
+    while not (SIGNALS / "begun").exists():
         await anyio.sleep(0.02)
     assert (await call("get_thread_events", session_id=session, thread="a"))["events"][1]["kind"] == "tool_call"
     await call("steer", session_id=session, text="Mind the gap.")
     assert (await call("cancel", session_id=session))["status"] == "cancelled"
 
-    Path("go").touch()
+    (SIGNALS / "go").touch()
     status = await call("send_message", session_id=session)
     while status["status"] == "running":
         status = await call("get_session_status", session_id=session, wait=30)
