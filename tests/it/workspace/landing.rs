@@ -266,7 +266,7 @@ fn output_that_was_built_from_other_sources_is_not_taken_for_fresh() {
 
 #[test]
 fn a_moved_folder_keeps_its_mode_and_its_repository() {
-    let work = "mv lib moved; git clone -q . cloned; chmod u+w fixed; echo new >fixed/new";
+    let work = "mv lib moved; git clone -q --no-hardlinks . cloned; chmod u+w fixed; echo new >fixed/new";
     let project = committed(running(JOB, &[work]));
     let prepare =
         "git init -q lib; git -C lib -c user.name=T -c user.email=t@example.com commit -qm Inner --allow-empty

@@ -79,6 +79,9 @@ impl Environment {
         if self.tree.as_ref().is_some_and(|tree| tree.is_overlay()) && has(&errors, CROSS_DEVICE) {
             return Some("a folder that was there when you began cannot be renamed in one step; `mv` works".into());
         }
+        if self.tree.as_ref().is_some_and(|tree| tree.is_overlay()) && errors.contains("hardlink different from") {
+            return Some("in this tree, a local `git clone` needs `--no-hardlinks`".into());
+        }
         let lines: Vec<&str> = errors.lines().collect();
         let denials = (0..lines.len()).filter(|at| has(lines[*at], DENIED));
         let blocked = denials.take(20).find_map(|at| {
