@@ -14,7 +14,7 @@ use super::conversation::Conversation;
 use super::environment::Environment;
 use super::monitor::Subject;
 use super::signature::{self, Signature};
-use super::stored::{self, StoredAgent};
+use super::stored::StoredAgent;
 use super::worker::FULL;
 use super::{Engine, Halt, Setup, Toolbox, findings, repetition};
 use crate::message::{Message, ToolCall, ToolSpec};
@@ -80,7 +80,7 @@ impl<'a> Audit<'a> {
             Err(halt) if halt.ends_run() => return Err(halt),
             found => found.map_err(|halt| format!("The auditor gave no verdict: {halt}")),
         };
-        stored::close(self.engine, transcript);
+        self.engine.owner.close_transcript(transcript);
         Ok(findings::verdict(found))
     }
 

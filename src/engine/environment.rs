@@ -1,6 +1,8 @@
 //! Where one agent works: its executor and the session's services, with a monitor on both.
 
+use std::convert::Infallible;
 use std::sync::Arc;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use serde_json::Value;
@@ -15,6 +17,9 @@ use crate::plugin::{self, Host, Services};
 use crate::session::Event;
 use crate::thread::Dispatch;
 use crate::workspace::{Fate, Purpose, Tree, TreeOwner};
+
+/// A reply that comes sooner than this is a recording's, and leaves no wait to hide a start in.
+const SHORTEST_THOUGHT: Duration = Duration::from_millis(50);
 
 /// Dropping it ends the executor and the tree, and the run waits for that.
 pub(super) struct Environment {
@@ -59,6 +64,18 @@ impl Environment {
         Self { host: Host::new(thread, executor, services), monitor, tree, last_fate }
     }
 
+    /// Makes the tree and starts the executor while the model is thinking, unless that would take a remote allocation.
+    pub async fn start_early(&self) -> Infallible {
+        let executor = self.host.executor();
+        if executor.launcher().target().is_local() {
+            tokio::time::sleep(SHORTEST_THOUGHT).await;
+            if self.tree.is_unused() {
+                executor.start();
+            }
+        }
+        std::future::pending().await
+    }
+
     pub fn engine(&self) -> &Arc<Engine> {
         &self.monitor.engine
     }
@@ -70,6 +87,9 @@ fn run_owner(engine: &Engine) -> TreeOwner {
 
 impl Drop for Environment {
     fn drop(&mut self) {
+        if self.tree.is_unused() {
+            return;
+        }
         let executor = self.host.executor().clone();
         let tree = self.tree.clone();
         let fate = self.last_fate;

@@ -99,8 +99,8 @@ impl Planning {
             ToolSpec::new("give_up", "End a job that cannot be done.", text("reason")),
         ];
         if can_hold {
-            specs.push(ToolSpec::new("land", "Land a thread's held work.", text("thread")));
-            specs.push(ToolSpec::new("drop", "Discard a thread's held work.", text("thread")));
+            specs.push(ToolSpec::new("land", "Land held work.", text("thread")));
+            specs.push(ToolSpec::new("drop", "Discard held work.", text("thread")));
         }
         Self { signatures: specs.into_iter().map(Signature::new).collect(), landed: AtomicU32::default() }
     }

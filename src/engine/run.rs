@@ -14,7 +14,7 @@ use super::orchestrator::{self, End, Report};
 use super::{Engine, Halt, scheduler};
 use crate::outcome::{Outcome, Status, Verdict};
 use crate::plugin::Host;
-use crate::session::{self, Event};
+use crate::session::{self, Amount, Event};
 use crate::text;
 use crate::workspace::Fate;
 
@@ -119,6 +119,7 @@ impl Engine {
         self.stop(end.clone().err().unwrap_or(Halt::Interrupted));
         self.tasks.close();
         self.tasks.wait().await;
+        self.owner.publish().await;
         end
     }
 
@@ -149,27 +150,28 @@ impl Engine {
             Err(Halt::Stuck(how)) => (Status::NotAccepted, Some(format!("the orchestrator was stopped: {how}")), None),
             Err(halt) => (halt.status(), Some(halt.to_string()), None),
         };
-        let [answer, reason] = [answer, reason].map(|text| text.map(|text| self.secrets.redact(&text).into_owned()));
+        let redact = |text: String| self.secrets.redact(&text).into_owned();
+        let answer = answer.map(redact);
+        let reason = reason.map(redact);
         Outcome { status, answer, reason, limit, criteria, notes: vec![], spent: self.owner.state().summary.spent }
     }
 
     fn explain(&self, limit: &str) -> String {
         let setup = self.setup();
         let summary = self.owner.state().summary.clone();
-        let allowed = setup.allowance();
-        let spent = summary.spent;
+        if limit == "time" {
+            return format!(
+                "the time limit of {} is reached",
+                text::duration(setup.job.limits.time.unwrap_or_default())
+            );
+        }
+        let show =
+            |amount: Amount| if limit == "cost" { text::dollars(amount.dollars) } else { text::count(amount.tokens) };
+        let allowed = show(setup.allowance());
+        let used = show(summary.spent.into());
         let unsettled = summary.unsettled;
-        let [allowed, used, cut_off] = match limit {
-            "cost" => [allowed.dollars, spent.dollars, unsettled.dollars].map(text::dollars),
-            "tokens" => [allowed.tokens, spent.usage.total(), unsettled.tokens].map(text::count),
-            _ => {
-                return format!(
-                    "the time limit of {} is reached",
-                    text::duration(setup.job.limits.time.unwrap_or_default())
-                );
-            }
-        };
-        let cut_off = (unsettled.tokens > 0).then(|| format!(", up to {cut_off} more went on calls that were cut off"));
+        let cut_off =
+            (unsettled.tokens > 0).then(|| format!(", up to {} more went on calls that were cut off", show(unsettled)));
         format!(
             "the {limit} limit of {allowed} is reached: {used} is spent{}, and the next call might not fit",
             cut_off.unwrap_or_default()

@@ -13,7 +13,7 @@ use petgraph::graph::{DiGraph, NodeIndex};
 use super::clock::handoff_time;
 use super::environment::Environment;
 use super::monitor::Subject;
-use super::stored::{self, StoredAgent};
+use super::stored::StoredAgent;
 use super::worker::{Assignment, Handoff, Worker};
 use super::{Engine, Halt, agent, batch};
 use crate::session::{AgentId, Event};
@@ -120,6 +120,7 @@ async fn carry_out(engine: Arc<Engine>, dispatch: Dispatch) -> Result<Ending, Ha
         halt = engine.stopped() => Err(halt),
         result = AssertUnwindSafe(work).catch_unwind() => result.unwrap_or_else(|panic| Err(Halt::panic(&*panic))),
         halt = monitor.clock.runs_out(*time) => Err(halt),
+        never = environment.start_early() => match never {},
     };
     // A worker whose executor died cannot know what became of its last command.
     if let (Ok(_), Some(error)) = (&result, environment.host.executor().lost()) {
@@ -147,7 +148,7 @@ async fn carry_out(engine: Arc<Engine>, dispatch: Dispatch) -> Result<Ending, Ha
     if let Some(halt) = ends_run {
         return Err(halt);
     }
-    stored::close(&engine, transcript);
+    engine.owner.close_transcript(transcript);
     Ok(ending)
 }
 
@@ -177,9 +178,9 @@ pub(super) async fn recover(engine: &Engine) -> Result<(), Halt> {
 
 /// What the journal and the keeper know of a worker whose tree has ended.
 async fn evidence(engine: &Engine, dispatch: &Dispatch) -> Result<Evidence, Halt> {
-    let outcome = engine.workspace.outcome(dispatch.id).await?;
+    let changes = engine.workspace.changes_of(dispatch.id).await?;
     let recorded = engine.owner.state().evidence(dispatch.id);
-    Ok(Evidence { files: file_changes(outcome.changed), held: outcome.is_held, ..recorded })
+    Ok(Evidence { files: file_changes(changes.changed), held: changes.is_held, ..recorded })
 }
 
 fn entry(dispatch: &Dispatch, ending: Ending, reason: Option<String>, evidence: Evidence) -> Entry {

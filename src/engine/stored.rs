@@ -1,6 +1,5 @@
-//! Opens and closes the transcript of a worker or an auditor.
+//! Opens the transcript of a worker or an auditor.
 
-use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use super::conversation::tokens_in;
@@ -44,14 +43,4 @@ impl StoredAgent {
     pub fn last_step(&self) -> Option<SystemTime> {
         self.interrupted.as_ref().map(|interrupted| SystemTime::UNIX_EPOCH + Duration::from_millis(interrupted.at + 1))
     }
-}
-
-/// Archives the transcript of an agent that has ended for good. Only the run's end waits for that.
-pub(super) fn close(engine: &Arc<Engine>, transcript: Transcript) {
-    let logging = engine.clone();
-    engine.tasks.spawn_blocking(move || {
-        if let Err(error) = transcript.close() {
-            logging.log(format!("The steps of a worker could not be archived: {error}"));
-        }
-    });
 }

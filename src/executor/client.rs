@@ -1,5 +1,6 @@
 //! The handle to one executor. Its requests are in the files beside this one, by subject.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak};
 
 use nac_executor::Error;
@@ -28,6 +29,7 @@ struct Inner {
     /// Whether it is the one that mounts its launcher's tree.
     is_first: bool,
     connection: Mutex<Option<Arc<Connection>>>,
+    was_started: AtomicBool,
 }
 
 impl Drop for Inner {
@@ -66,7 +68,23 @@ impl Launcher {
 
 impl Executor {
     fn new(launcher: Launcher, label: &str, observer: Option<Arc<dyn Observer>>, is_first: bool) -> Self {
-        Self(Arc::new(Inner { launcher, label: label.into(), observer, is_first, connection: Mutex::default() }))
+        Self(Arc::new(Inner {
+            launcher,
+            label: label.into(),
+            observer,
+            is_first,
+            connection: Mutex::default(),
+            was_started: AtomicBool::new(false),
+        }))
+    }
+
+    /// Starts it in the background.
+    pub(crate) fn start(&self) {
+        self.connection();
+    }
+
+    pub(crate) fn was_started(&self) -> bool {
+        self.0.was_started.load(Ordering::Relaxed)
     }
 
     /// Ends the executor, and returns once none of its descendants is left.
@@ -172,7 +190,8 @@ impl Executor {
 
     /// The connection, which the first call opens.
     pub(super) fn connection(&self) -> Arc<Connection> {
-        let Inner { launcher, label, observer, is_first, connection } = &*self.0;
+        let Inner { launcher, label, observer, is_first, connection, was_started } = &*self.0;
+        was_started.store(true, Ordering::Relaxed);
         let role = if *is_first { Role::First } else { Role::Other };
         let open = || Connection::open(launcher.clone(), label.clone(), role, observer.clone());
         connection.lock().get_or_insert_with(open).clone()

@@ -11,10 +11,10 @@ use crate::plugin::{Check, Hook, Plugins, Tool};
 
 /// Describes a [`Runtime`]. It needs a [`home`](Self::home) and a [`workspace`](Self::workspace).
 #[derive(Clone, Default)]
-pub struct Builder(Given);
+pub struct Builder(BuilderSettings);
 
 #[derive(Clone)]
-pub(super) struct Given {
+pub(super) struct BuilderSettings {
     pub home: PathBuf,
     pub workspace: PathBuf,
     pub config: Option<PathBuf>,
@@ -29,7 +29,7 @@ pub(super) struct Given {
     pub record: Option<PathBuf>,
 }
 
-impl Default for Given {
+impl Default for BuilderSettings {
     fn default() -> Self {
         let (home, workspace, config, env, keys, model, base_url, models, plugins, sandbox, record) =
             Default::default();

@@ -59,15 +59,11 @@ impl Runtime {
         let undone = async {
             workspace.recover().await?;
             workspace.update(summary.batches).await?;
-            workspace.undo(what).await
+            workspace.undo(what, summary.settings.branch.as_deref()).await
         };
         let undone = undone.await;
         workspace.close().await;
-        let mut undone = undone?;
-        if let Some(worktree) = &worktree {
-            // nac's own commits have moved it, and one more takes the changes back.
-            undone.left.remove(&format!("the branch {}", worktree.branch));
-        }
+        let undone = undone?;
         if !undone.files.is_empty() || !undone.branches.is_empty() {
             let taken = match what {
                 Undo::All => "all of the job's changes".into(),
@@ -91,7 +87,7 @@ impl Runtime {
         let target = match runtime.targets(&view.job) {
             Ok(targets) => targets.into_values().next().unwrap_or_default(),
             // A target that has left the config matters only if the files are there.
-            Err(_) if session.folder().join("trees").exists() => Target::Local,
+            Err(_) if Workspace::has_local_trees(session.folder()) => Target::Local,
             Err(problem) => return Err(problem.into()),
         };
         let local = if target.workspace().is_some() { runtime.workspace() } else { folder };

@@ -39,7 +39,7 @@ use crate::tools::Processes;
 pub struct Runtime(Arc<Inner>);
 
 struct Inner {
-    given: builder::Given,
+    given: builder::BuilderSettings,
     config: Config,
 }
 
@@ -139,7 +139,7 @@ impl Runtime {
     }
 
     /// The same, but for what `change` does to it.
-    fn with(&self, change: impl FnOnce(&mut builder::Given)) -> Self {
+    fn with(&self, change: impl FnOnce(&mut builder::BuilderSettings)) -> Self {
         let mut given = self.0.given.clone();
         change(&mut given);
         Self(Arc::new(Inner { given, config: self.0.config.clone() }))

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::prepare::Site;
+use super::prepare::RunResources;
 use crate::engine::Engine;
 use crate::job::{self, Job};
 use crate::providers::Recorder;
@@ -11,7 +11,7 @@ use crate::session::{Event, Owner};
 /// An engine that has yet to run, with what the run needs beside it.
 pub(super) struct RunParts {
     pub engine: Arc<Engine>,
-    pub site: Site,
+    pub resources: RunResources,
     pub recorder: Option<Recorder>,
 }
 

@@ -35,15 +35,15 @@ pub(super) struct Prepared {
     targets: IndexMap<String, Target>,
 }
 
-/// Where a run works.
-pub(super) struct Site {
+/// The folder and the programs that a run works with.
+pub(super) struct RunResources {
     pub workspace: PathBuf,
     pub worktree: Option<Worktree>,
     pub processes: Processes,
     pub servers: tools::mcp::Servers,
 }
 
-impl Site {
+impl RunResources {
     /// Ends the MCP servers, and the processes that are not kept.
     pub async fn close(&self) {
         tokio::join!(self.processes.close(), self.servers.close());
@@ -123,11 +123,11 @@ impl Runtime {
         &self,
         prepared: Prepared,
         models: RoleModels,
-        site: &Site,
+        resources: &RunResources,
         workspace: &Workspace,
         before: Option<&Setup>,
     ) -> Result<Setup, Error> {
-        let launcher = self.launcher(&prepared, &site.workspace);
+        let launcher = self.launcher(&prepared, &resources.workspace);
         if let Some(before) = before {
             super::targets::stays(before.launcher.workspace(), launcher.workspace())?;
         }
@@ -137,7 +137,7 @@ impl Runtime {
             && !read_only
             && self.0.given.program != Program::InProcess
             && launcher.target().workspace().is_none();
-        if let Some(own) = hidden.iter().find(|own| is_written_here && own.starts_with(&site.workspace)) {
+        if let Some(own) = hidden.iter().find(|own| is_written_here && own.starts_with(&resources.workspace)) {
             let problem = Problem::new(format!("the workspace holds {}, which commands must not reach", own.display()));
             return Err(problem.help("work in a folder of its own, or set NAC_HOME to one outside it").into());
         }
@@ -145,26 +145,26 @@ impl Runtime {
         let served = match before.filter(|before| (&before.job.mcp, &before.job.sandbox) == (&job.mcp, &job.sandbox)) {
             Some(before) => before.served.clone(),
             None if workspace.way() == Way::Shared || job.read_only => {
-                site.servers.connect(&job.mcp, &launcher.unallocated(), &tool_names).await?
+                resources.servers.connect(&job.mcp, &launcher.unallocated(), &tool_names).await?
             }
             None => {
                 // These only list their tools, in a tree that is thrown away. Each worker starts its own.
                 let launcher = launcher.unallocated();
                 let tree = Tree::new(workspace, TreeOwner::default(), Purpose::Scratch, &launcher);
                 let executor = tree.executor(&launcher, "mcp", None);
-                let served = site.servers.connect(&job.mcp, executor.launcher(), &tool_names).await;
+                let served = resources.servers.connect(&job.mcp, executor.launcher(), &tool_names).await;
                 tree.end(Fate::Discard).await?;
                 served?
             }
         };
-        let tools = [tools::builtin(site.processes.clone()), plugins.tools.clone(), served.clone()].concat();
+        let tools = [tools::builtin(resources.processes.clone()), plugins.tools.clone(), served.clone()].concat();
         let instructions = [self.user_instructions()?, project_instructions(&launcher).await?].concat();
         let files = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX).saturating_sub(FILES_FOR_THE_REST);
         Ok(Setup {
             parallel: job.limits.parallel.min((files / FILES_PER_WORKER) as usize).max(1),
             toolbox: Toolbox::new(&tools, &plugins.hooks),
             targets: targets.into_iter().map(|(name, target)| (name, launcher.on(target))).collect(),
-            files: if launcher.target().workspace().is_none() { top_of(&site.workspace) } else { String::new() },
+            files: if launcher.target().workspace().is_none() { top_of(&resources.workspace) } else { String::new() },
             job,
             plugins,
             served,

@@ -92,10 +92,12 @@ impl Run {
     /// Puts `job` in force. Running workers finish, and hear of it at their next call; new ones get its scripts; the
     /// orchestrator is told what changed. After an error the old job stays in force.
     pub async fn reload(&self, job: Job) -> Result<(), Error> {
-        let RunParts { engine, site, recorder } = &*self.parts;
+        let RunParts { engine, resources, recorder } = &*self.parts;
         let ready = self.runtime.ready(job, recorder.clone()).await?;
-        let setup =
-            self.runtime.set_up(ready.prepared, ready.models, site, &engine.workspace, Some(&engine.setup())).await?;
+        let setup = self
+            .runtime
+            .set_up(ready.prepared, ready.models, resources, &engine.workspace, Some(&engine.setup()))
+            .await?;
         if engine.is_stopped() {
             return Err(Error::Ended);
         }
@@ -131,16 +133,16 @@ impl Drop for Run {
 /// `_ended` is dropped however this ends.
 async fn run_to_end(runtime: Runtime, parts: Arc<RunParts>, _ended: DropGuard) -> Outcome {
     let is_in_place = parts.engine.workspace.way() == Way::Shared;
-    let repository = is_in_place.then(|| Repository::of(&parts.site.workspace));
+    let repository = is_in_place.then(|| Repository::of(&parts.resources.workspace));
     let mut outcome = parts.engine.run().await;
     outcome.notes.extend(repository.and_then(|repository| repository.note()));
     conclude(&runtime, &parts, outcome).await
 }
 
 /// Cleans up after the engine, and commits the outcome.
-async fn conclude(runtime: &Runtime, RunParts { engine, site, .. }: &RunParts, mut outcome: Outcome) -> Outcome {
+async fn conclude(runtime: &Runtime, RunParts { engine, resources, .. }: &RunParts, mut outcome: Outcome) -> Outcome {
     let owner = &engine.owner;
-    site.close().await;
+    resources.close().await;
     if outcome.status == Status::Cancelled {
         outcome.notes.extend(runtime.stop_kept(&owner.session).await.err().map(|error| error.to_string()));
     }
@@ -156,7 +158,7 @@ async fn conclude(runtime: &Runtime, RunParts { engine, site, .. }: &RunParts, m
     engine.finish(&mut outcome).await;
     engine.workspace.tidy().await;
     engine.workspace.close().await;
-    if let Some(worktree) = &site.worktree {
+    if let Some(worktree) = &resources.worktree {
         let summary = owner.state().summary.clone();
         let mut committed = commit_result(worktree, &summary, outcome.status.as_str()).await;
         if engine.workspace.has_left_out() {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::start::Ready;
+use super::start::CheckedJob;
 use super::{Error, Runtime, models};
 use crate::engine::Engine;
 use crate::job::Job;
@@ -38,7 +38,7 @@ impl Runtime {
         let session = self.scratch_session().await?;
         let parts = self.create(session.clone(), ready).await?;
         let result = work(&parts.engine).await;
-        parts.site.close().await;
+        parts.resources.close().await;
         // For what a process wrote. If this fails, the session's files go all the same.
         let _ = parts.engine.update_checkout().await;
         parts.engine.workspace.close().await;
@@ -61,13 +61,13 @@ impl Runtime {
     }
 
     /// As [`Runtime::ready`], where a model that is missing or has no key matters only once it is called.
-    fn ready_without_model(&self, job: Job) -> Result<Ready, Error> {
+    fn ready_without_model(&self, job: Job) -> Result<CheckedJob, Error> {
         use providers::Error::{NoKey, NoModel, NoModelAtAddress, Setting};
         let mut prepared = self.prepare(job)?;
         let models = match self.choose_models(&mut prepared.job).and_then(|_| self.models(&prepared.job.model, None)) {
             Err(why @ Error::Model(NoModel | NoModelAtAddress | NoKey { .. } | Setting { .. })) => models::absent(&why),
             models => models?,
         };
-        Ok(Ready { prepared, models, recorder: None, remarks: vec![] })
+        Ok(CheckedJob { prepared, models, recorder: None, remarks: vec![] })
     }
 }

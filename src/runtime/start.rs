@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::parts::{RunParts, note_job};
-use super::prepare::{Prepared, Site};
+use super::prepare::{Prepared, RunResources};
 use super::{Error, Run, Runtime};
 use crate::engine::{Engine, RoleModels};
 use crate::job::{Job, Limits};
@@ -25,7 +25,7 @@ pub struct Resume {
 }
 
 /// A job and its models, with no mistake found in either.
-pub(super) struct Ready {
+pub(super) struct CheckedJob {
     pub prepared: Prepared,
     pub models: RoleModels,
     pub recorder: Option<Recorder>,
@@ -72,11 +72,11 @@ impl Runtime {
     }
 
     /// Checks `job` and finds its models. A `recorder` that is given goes on; else one begins, if that was asked for.
-    pub(super) async fn ready(&self, job: Job, recorder: Option<Recorder>) -> Result<Ready, Error> {
+    pub(super) async fn ready(&self, job: Job, recorder: Option<Recorder>) -> Result<CheckedJob, Error> {
         blocking::on(self, |runtime| runtime.read_job(job, recorder)).await
     }
 
-    fn read_job(&self, job: Job, recorder: Option<Recorder>) -> Result<Ready, Error> {
+    fn read_job(&self, job: Job, recorder: Option<Recorder>) -> Result<CheckedJob, Error> {
         let asked = job.limits.clone();
         let mut prepared = self.prepare(job)?;
         let mut remarks = Vec::from_iter(self.choose_models(&mut prepared.job)?);
@@ -91,11 +91,11 @@ impl Runtime {
         super::models::can_be_priced(&prepared.job, &models)?;
         let skipped = prepared.skills.skipped.values().map(Problem::to_string);
         remarks.extend(skipped.map(|problem| format!("A skill was passed over: {problem}")));
-        Ok(Ready { prepared, models, recorder, remarks })
+        Ok(CheckedJob { prepared, models, recorder, remarks })
     }
 
     /// Opens a new `session`, which is deleted again if that fails.
-    pub(super) async fn create(&self, session: Session, ready: Ready) -> Result<RunParts, Error> {
+    pub(super) async fn create(&self, session: Session, ready: CheckedJob) -> Result<RunParts, Error> {
         let opening = async { self.open(Owner::open(session.clone(), self.secrets()).await?, ready).await };
         let parts = opening.await;
         if parts.is_err() {
@@ -107,7 +107,7 @@ impl Runtime {
     async fn open(
         &self,
         owner: Arc<Owner>,
-        Ready { prepared, models, recorder, mut remarks }: Ready,
+        CheckedJob { prepared, models, recorder, mut remarks }: CheckedJob,
     ) -> Result<RunParts, Error> {
         let given = &self.0.given;
         let session = &owner.session;
@@ -131,8 +131,8 @@ impl Runtime {
             worktree.remove_untracked().await?;
         }
         let processes = Processes::new(session.processes());
-        let site = Site { workspace: folder.workspace, worktree, processes, servers: Default::default() };
-        let setup = self.set_up(prepared, models, &site, &workspace, None).await?;
+        let resources = RunResources { workspace: folder.workspace, worktree, processes, servers: Default::default() };
+        let setup = self.set_up(prepared, models, &resources, &workspace, None).await?;
 
         if owner.opened_at().records == 0 {
             owner.record(Event::SessionCreated {
@@ -146,7 +146,7 @@ impl Runtime {
         let settings = Settings {
             pid: std::process::id(),
             workspace: launcher.workspace().into(),
-            branch: site.worktree.as_ref().map(|worktree| worktree.branch.clone()),
+            branch: resources.worktree.as_ref().map(|worktree| worktree.branch.clone()),
             models: models.collect(),
             base_url: given.base_url.clone(),
             sandbox: given.sandbox.unwrap_or(true),
@@ -164,6 +164,6 @@ impl Runtime {
         for remark in remarks {
             engine.log(remark);
         }
-        Ok(RunParts { engine, site, recorder })
+        Ok(RunParts { engine, resources, recorder })
     }
 }

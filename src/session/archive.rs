@@ -24,21 +24,32 @@ impl Archive {
         Self { data: folder.join("ended.gz"), index: folder.join("ended.index") }
     }
 
-    /// Adds `transcript` under the number `slot`. If it must be `durable`, it is on disk when this returns.
-    pub fn add(&self, slot: u64, mut transcript: impl Read, durable: bool) -> io::Result<()> {
-        let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
-        io::copy(&mut transcript, &mut encoder)?;
-        let member = encoder.finish()?;
-        // Appending is atomic, so agents that end together need no lock.
+    /// Adds each of `transcripts` under its number. If they must be `durable`, they are on disk when this returns.
+    pub fn add(
+        &self,
+        transcripts: impl Iterator<Item = io::Result<(u64, Box<dyn Read>)>>,
+        durable: bool,
+    ) -> io::Result<()> {
         let mut data = File::options().append(true).create(true).open(&self.data)?;
-        data.write_all(&member)?;
-        let end = data.stream_position()?;
-        let start = end - member.len() as u64;
+        let mut end = data.metadata()?.len();
+        let mut slots = vec![];
+        for transcript in transcripts {
+            let (slot, mut steps) = transcript?;
+            let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
+            io::copy(&mut steps, &mut encoder)?;
+            let member = encoder.finish()?;
+            data.write_all(&member)?;
+            let start = end;
+            end += member.len() as u64;
+            slots.push((slot, [start.to_le_bytes(), end.to_le_bytes()].concat()));
+        }
         if durable {
             data.sync_data()?;
         }
         let index = File::options().write(true).create(true).truncate(false).open(&self.index)?;
-        index.write_all_at(&[start.to_le_bytes(), end.to_le_bytes()].concat(), slot * SLOT)?;
+        for (slot, bounds) in slots {
+            index.write_all_at(&bounds, slot * SLOT)?;
+        }
         if durable {
             index.sync_data()?;
         }

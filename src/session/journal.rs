@@ -57,20 +57,14 @@ impl Journal {
     /// Returns once all lines appended so far are on disk. Callers that overlap share one fsync.
     pub async fn sync(&self) -> Result<(), Error> {
         let needed = self.end().records;
+        let mut synced = self.synced.clone().lock_owned().await;
+        if *synced >= needed {
+            return Ok(());
+        }
+        let covered = self.end().records;
         let file = self.file.clone();
-        let end = self.end.clone();
-        let synced = self.synced.clone();
-        // In a task of its own, so that the fsync counts for the next caller even if this one is dropped.
-        let task = tokio::spawn(async move {
-            let mut synced = synced.lock().await;
-            if *synced < needed {
-                let covered = end.lock().records;
-                tokio::task::spawn_blocking(move || file.sync_data()).await??;
-                *synced = covered;
-            }
-            std::io::Result::Ok(())
-        });
-        task.await.at(&self.path)?.at(&self.path)
+        // The lock goes along, so that the fsync counts for the next caller even if this one is dropped.
+        crate::blocking::run(move || file.sync_data().map(|()| *synced = covered)).await.at(&self.path)
     }
 }
 

@@ -32,6 +32,8 @@ pub(crate) struct Owner {
     state: Mutex<State>,
     store: EntryStore,
     samples: Mutex<Samples>,
+    /// The transcripts that have yet to be archived. That is done for many at once, since it waits for the disk.
+    ended: Mutex<Vec<Transcript>>,
     secrets: Secrets,
     failure: OnceLock<Error>,
     failed: CancellationToken,
@@ -69,6 +71,7 @@ impl Owner {
         state.job = Arc::new(rewrite(&*state.job, &|text| secrets.unseal(text)).at(&session.folder)?);
         Ok(Self {
             samples: Mutex::new(Samples::new(&session.folder)),
+            ended: Mutex::default(),
             session,
             clock,
             journal,
@@ -120,6 +123,11 @@ impl Owner {
         {
             self.fail(error);
         }
+    }
+
+    /// Has the transcript of an agent that has ended for good archived at the next [`Owner::publish`].
+    pub fn close_transcript(&self, transcript: Transcript) {
+        self.ended.lock().push(transcript);
     }
 
     /// Shows followers the latest output of the command that the worker of `dispatch` is running.
@@ -184,7 +192,7 @@ impl Owner {
         inbox::take_cancel(&self.session)
     }
 
-    /// Brings the files for other processes up to date: the summary, and the output of running commands.
+    /// Brings the files for other processes up to date: the summary, the output of running commands, and the archive.
     pub async fn publish(self: &Arc<Self>) {
         blocking::on(self, |owner| owner.write_for_readers()).await;
     }
@@ -213,6 +221,8 @@ impl Owner {
             *published = end;
         }
         self.samples.lock().save();
+        let ended = std::mem::take(&mut *self.ended.lock());
+        let _ = Transcript::archive_all(&ended);
     }
 
     fn record_locked(&self, state: &mut State, dispatch: Option<u64>, event: Event) {

@@ -4,7 +4,7 @@
 //! or show that one agent. Once the agent has ended, its steps move to the archive.
 
 use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader, ErrorKind, Write};
+use std::io::{self, BufRead, BufReader, Cursor, ErrorKind, Read, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -212,15 +212,21 @@ impl Transcript {
         }
     }
 
-    /// Moves the steps of an agent that has ended to the archive. If that fails, its file stays.
-    pub fn close(&self) -> Result<(), Error> {
-        let archive = self.archive();
-        if let Some(steps) = self.unwritten.lock().take() {
-            fs::create_dir_all(self.folder()).at(self.folder())?;
-            return archive.add(self.slot, steps.as_bytes(), false).at(&archive.data);
-        }
-        archive.add(self.slot, File::open(&self.path).at(&self.path)?, true).at(&archive.data)?;
-        fs::remove_file(&self.path).at(&self.path)
+    /// Moves the steps of agents that have `ended` to the archive. If that fails, their files stay.
+    pub(super) fn archive_all(ended: &[Self]) -> io::Result<()> {
+        let Some(first) = ended.first() else { return Ok(()) };
+        let with_files: Vec<_> = ended.iter().filter(|transcript| transcript.unwritten.lock().is_none()).collect();
+        fs::create_dir_all(first.folder())?;
+        let transcripts = ended.iter().map(|transcript| Ok((transcript.slot, transcript.take_steps()?)));
+        first.archive().add(transcripts, !with_files.is_empty())?;
+        with_files.iter().try_for_each(|transcript| fs::remove_file(&transcript.path))
+    }
+
+    fn take_steps(&self) -> io::Result<Box<dyn Read>> {
+        Ok(match self.unwritten.lock().take() {
+            Some(steps) => Box::new(Cursor::new(steps)),
+            None => Box::new(File::open(&self.path)?),
+        })
     }
 
     fn folder(&self) -> &Path {

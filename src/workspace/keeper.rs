@@ -4,7 +4,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use nac_executor::trees::{self, DiffPage, DiffQuery, Ended, KeeperRequest, KeeperSettings, Undo, Updated, Way};
+use nac_executor::trees::{
+    self, DiffPage, DiffQuery, DispatchChanges, KeeperRequest, KeeperSettings, Undo, Updated, Way,
+};
 use parking_lot::Mutex;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -46,8 +48,11 @@ struct Shared {
 struct State {
     protect: Vec<Vec<String>>,
     way: Way,
-
+    /// Whether the session has a keeper's files, once that is known.
+    is_used: Option<bool>,
+    /// When the job last wrote to the checkout, and whether it may be doing so now.
     written_at: SystemTime,
+    is_writing: bool,
     /// What the user should know at the end of the run.
     notes: Vec<String>,
     has_left_out: bool,
@@ -69,12 +74,18 @@ impl Workspace {
             state: Mutex::new(State {
                 protect: launcher.policy().protect.clone(),
                 way: way.unwrap_or(Way::Overlay),
-
+                is_used: None,
                 written_at: SystemTime::UNIX_EPOCH,
+                is_writing: false,
                 notes: vec![],
                 has_left_out: false,
             }),
         }))
+    }
+
+    /// Whether the session with this folder keeps its trees on this machine.
+    pub fn has_local_trees(session: &Path) -> bool {
+        session.join(FOLDER).exists()
     }
 
     /// How trees are made.
@@ -92,11 +103,14 @@ impl Workspace {
 
     /// The last moment at which the job may have written to the checkout.
     pub fn written_at(&self) -> SystemTime {
-        self.0.state.lock().written_at
+        let state = self.0.state.lock();
+        if state.is_writing { SystemTime::now() } else { state.written_at }
     }
 
-    pub(super) fn set_written_at(&self, time: SystemTime) {
-        self.0.state.lock().written_at = time;
+    /// Notes that the job may write to the checkout from now until the end of the next update, and says whether it
+    /// already might.
+    pub(super) fn begin_writing(&self) -> bool {
+        std::mem::replace(&mut self.0.state.lock().is_writing, true)
     }
 
     /// Waits until no other work is landing, and keeps it so.
@@ -117,13 +131,14 @@ impl Workspace {
 
     /// Brings the checkout up to date after `batch`, and gives what the orchestrator should know of that.
     pub async fn update(&self, batch: u32) -> Result<Vec<String>> {
-        let before = self.written_at();
-        self.set_written_at(far_future());
+        let was_writing = self.begin_writing();
         let updated: Result<Updated> = self.ask_if_used(|| KeeperRequest::Update(batch)).await;
-        let has_written = !matches!(updated, Ok(Updated { has_written: false, .. }));
-        self.set_written_at(if has_written { SystemTime::now() } else { before.min(SystemTime::now()) });
-        let Updated { notes, has_left_out, .. } = updated?;
         let mut state = self.0.state.lock();
+        state.is_writing = false;
+        if was_writing || !matches!(updated, Ok(Updated { has_written: false, .. })) {
+            state.written_at = SystemTime::now();
+        }
+        let Updated { notes, has_left_out, .. } = updated?;
         state.notes.extend(notes.iter().cloned());
         state.has_left_out |= has_left_out;
         Ok(notes)
@@ -144,14 +159,14 @@ impl Workspace {
         self.ask_if_used(|| KeeperRequest::Held).await
     }
 
-    /// Forgets the held work of `thread`, and says whether there was any.
-    pub async fn drop_held(&self, thread: &str) -> Result<bool> {
+    /// Forgets the held work of `thread`.
+    pub async fn drop_held(&self, thread: &str) -> Result<()> {
         self.ask_if_used(|| KeeperRequest::Drop(thread.into())).await
     }
 
     /// What `dispatch` has landed or left held.
-    pub async fn outcome(&self, dispatch: u64) -> Result<Ended> {
-        self.ask_if_used(|| KeeperRequest::Outcome(dispatch)).await
+    pub async fn changes_of(&self, dispatch: u64) -> Result<DispatchChanges> {
+        self.ask_if_used(|| KeeperRequest::ChangesOf(dispatch)).await
     }
 
     /// A number that differs once anyone has changed a file that is not ignored.
@@ -174,10 +189,13 @@ impl Workspace {
         Ok(diff)
     }
 
-    /// Takes changes back. The user's own stay, and so does any file in which the two overlap.
-    pub async fn undo(&self, what: Undo) -> Result<Undone> {
+    /// Takes changes back. The user's own stay, and so does any file in which the two overlap. Nothing is said if the
+    /// session's `own_branch` cannot be moved back, since nac's commits move it too.
+    pub async fn undo(&self, what: Undo, own_branch: Option<&str>) -> Result<Undone> {
         let undone: Option<trees::Undone> = self.ask(|| KeeperRequest::Undo(what)).await?;
-        let trees::Undone { changed, branches, left, saved } = undone.ok_or(Error::NothingToRedo)?;
+        let trees::Undone { changed, branches, mut left, left_branches, saved } = undone.ok_or(Error::NothingToRedo)?;
+        let left_branches = left_branches.into_iter().filter(|(branch, _)| Some(branch.as_str()) != own_branch);
+        left.extend(left_branches.map(|(branch, why)| (format!("the branch {branch}"), why)));
         Ok(Undone { files: file_changes(changed), branches, left, saved })
     }
 
@@ -213,10 +231,9 @@ impl Workspace {
     /// Spares a session that has made no tree the start of a keeper.
     async fn ask_if_used<T: DeserializeOwned + Default>(&self, request: impl Fn() -> KeeperRequest) -> Result<T> {
         let session = &self.0.session;
-        let is_used = self.0.keeper.lock().await.is_some()
-            || !self.0.launcher.target().is_local()
-            || session.join(FOLDER).exists()
-            || migration::is_needed(session);
+        let has_files =
+            || !self.0.launcher.target().is_local() || Self::has_local_trees(session) || migration::is_needed(session);
+        let is_used = *self.0.state.lock().is_used.get_or_insert_with(has_files);
         if is_used { self.ask(request).await } else { Ok(T::default()) }
     }
 
@@ -238,15 +255,11 @@ impl Workspace {
         if let Some(keeper) = current.as_ref().filter(|keeper| keeper.lost().is_none()) {
             return Ok(keeper.clone());
         }
+        self.0.state.lock().is_used = Some(true);
         let keeper = self.0.launcher.executor("trees", None);
         let protect = self.0.state.lock().protect.clone();
         keeper.ask_keeper::<()>(KeeperRequest::Protect(protect), &[]).await?;
         migration::import(&self.0.session, &keeper).await?;
         Ok(current.insert(keeper).clone())
     }
-}
-
-/// Stands for a write that is under way.
-pub(super) fn far_future() -> SystemTime {
-    SystemTime::now() + std::time::Duration::from_secs(1 << 30)
 }

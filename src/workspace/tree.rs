@@ -7,7 +7,7 @@ use nac_executor::trees::{Ended, Fate, KeeperRequest, NewTree, Owner, Purpose, R
 use parking_lot::Mutex;
 
 use super::error::{Error, Result};
-use super::keeper::{Workspace, far_future};
+use super::keeper::Workspace;
 use crate::blocking;
 use crate::executor::{self, Attachments, Executor, Launcher, Observer, TreeSource, WeakExecutor};
 
@@ -91,8 +91,19 @@ impl Tree {
 
     /// Stops all that runs in it but named processes, and gives its changes their `fate`.
     pub async fn end(self: &Arc<Self>, fate: Fate) -> Result<Ended> {
+        if self.is_unused() {
+            return Ok(Ended::default());
+        }
         let tree = self.clone();
         blocking::join(&mut tokio::spawn(async move { tree.stop_and_end(fate).await })).await
+    }
+
+    /// Whether there is nothing to end.
+    pub fn is_unused(&self) -> bool {
+        let executor = self.executor.get().and_then(WeakExecutor::upgrade);
+        self.made.try_lock().is_ok_and(|made| made.is_none())
+            && self.attachments.lock().endings.is_empty()
+            && !executor.is_some_and(|executor| executor.was_started())
     }
 
     async fn stop_and_end(&self, fate: Fate) -> Result<Ended> {
@@ -127,7 +138,7 @@ impl Tree {
         };
         if way == Way::Shared && self.purpose != Purpose::Reading {
             // Until the checkout is next brought up to date.
-            self.workspace.set_written_at(far_future());
+            self.workspace.begin_writing();
         }
         let request = || KeeperRequest::Make { owner: self.owner.clone(), way, purpose: self.purpose };
         let made: Option<NewTree> = self.workspace.ask(request).await?;

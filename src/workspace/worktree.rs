@@ -6,7 +6,7 @@
 use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
-use nac_executor::trees::is_cache;
+use nac_executor::trees::{PLAIN_GIT, is_cache};
 
 use super::error::{Error, Result};
 use crate::executor::{Command, Launcher, Policy, Program, Target};
@@ -15,10 +15,6 @@ use crate::text;
 
 /// Where worktrees are, in nac's home.
 const FOLDER: &str = "worktrees";
-
-/// Settings under which git starts no program that it can do without.
-const PLAIN: [&str; 5] =
-    ["core.hooksPath=/dev/null", "core.fsmonitor=false", "commit.gpgSign=false", "maintenance.auto=false", "gc.auto=0"];
 
 /// Variables that would lead git to another repository, as when nac is started from a hook.
 const MISLEADING: [&str; 4] = ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR"];
@@ -220,7 +216,7 @@ struct Git(Launcher);
 impl Git {
     /// What the command printed, without its last line break.
     async fn run(&self, words: &[&str]) -> Result<String> {
-        let settings = PLAIN.into_iter().flat_map(|setting| ["-c", setting]);
+        let settings = PLAIN_GIT.into_iter().flat_map(|setting| ["-c", setting]);
         let command = Command::argv(["git"].into_iter().chain(settings).chain(words.iter().copied()));
         let executor = self.0.executor("git", None);
         let output = executor.exec(command).await;

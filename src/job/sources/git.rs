@@ -10,18 +10,14 @@ use std::process::{Command, Stdio};
 
 use tempfile::TempDir;
 
+use nac_executor::trees::PLAIN_GIT;
+
 use crate::problem::Problem;
 
 const MOST_FILES: usize = 10_000;
 const MOST_BYTES: usize = 100 << 20;
 
-const SETTINGS: [&str; 5] = [
-    "core.hooksPath=/dev/null",
-    "maintenance.auto=false",
-    "fetch.fsckObjects=true",
-    "http.lowSpeedLimit=1",
-    "http.lowSpeedTime=30",
-];
+const SETTINGS: [&str; 3] = ["fetch.fsckObjects=true", "http.lowSpeedLimit=1", "http.lowSpeedTime=30"];
 
 /// Variables that would lead git to another repository's files, as when nac is started from a hook.
 const MISLEADING: [&str; 4] = ["GIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY"];
@@ -100,7 +96,7 @@ impl Repository<'_> {
         stdin.write_all(input.as_bytes()).map_err(failed)?;
         stdin.rewind().map_err(failed)?;
         let mut git = Command::new("git");
-        for setting in SETTINGS {
+        for setting in PLAIN_GIT.into_iter().chain(SETTINGS) {
             git.args(["-c", setting]);
         }
         git.args(words).current_dir(self.from);

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{JOB, committed, running, scripted, sh, thread};
+use super::{JOB, committed, running, scripted, sh, thread, until};
 
 #[test]
 fn commits_and_branches_land_and_are_undone() {
@@ -89,4 +89,25 @@ fn staged_content_and_commits_on_no_branch_are_kept() {
     sh(&project, &format!("git update-ref -d $({kept}); git checkout -q --detach"));
     project.run().exits(0).says("kept under refs/nac");
     assert_eq!(sh(&project, &format!("git show $({kept}):code")), "old\njob\njob\n");
+}
+
+#[test]
+fn a_switch_of_branch_during_a_batch_is_reported() {
+    let work = format!("echo job >made; touch $SIGNALS/ready; {}", until("switched"));
+    let project = committed(running(JOB, &[&work]));
+    let run = project.spawn("job job.yaml");
+    project.wait_for("ready");
+    project.git("switch -qc other");
+    project.tell("switched");
+    run.wait().exits(0).says("The user switched from main to other");
+}
+
+#[test]
+fn held_commits_survive_the_clean_up_of_git() {
+    let hold = [thread("a", json!({"hold": true}))];
+    let work = "echo a >code; git add code; git commit -qm Held";
+    let project = committed(scripted(JOB, &[&hold], &[("a", &[work, "Done."])]));
+    project.run().exits(0).says("Work is held");
+    project.git("gc -q --prune=now");
+    assert_eq!(project.git("log --format=%s --glob=refs/nac ^main"), "Held\n");
 }

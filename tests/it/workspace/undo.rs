@@ -183,3 +183,13 @@ fn a_huge_ignored_file_that_a_copy_only_links_to_can_be_renamed() {
     project.run().exits(0).never_says("sent back");
     assert_eq!(sh(&project, "stat -c '%n %F %s' data/*"), "data/renamed regular file 268435456\n");
 }
+
+#[test]
+fn the_users_files_in_a_folder_that_only_looks_like_a_cache_are_set_aside() {
+    let project = running(JOB, &["rm -r build; echo new >dist/notes", "echo newer >dist/notes"]);
+    let project = project.file(".gitignore", "build\ndist\n").file("build/key", "mine\n").file("dist/notes", "too\n");
+    project.run().exits(0).says("The job deleted what looks like build output").says("in: build.");
+    let kept = project.session().join("trees/displaced");
+    assert_eq!(sh(&project, &format!("cd {}; cat build/key dist/notes", kept.display())), "mine\ntoo\n");
+    assert_eq!(project.read("dist/notes"), "newer\n");
+}

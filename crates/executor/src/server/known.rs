@@ -7,7 +7,8 @@ use bstr::ByteSlice;
 
 use super::environment::Environment;
 use crate::os;
-use crate::paths::{resolve, which};
+use crate::paths::which;
+use crate::trees::follow_pointer;
 
 /// Credential stores. `$NAME` is one of [`ROOTS`].
 const CREDENTIALS: &str = "
@@ -113,18 +114,11 @@ pub fn git_folders(workspace: &Path) -> Vec<PathBuf> {
     if marker.is_dir() {
         return if marker.starts_with(workspace) { Vec::new() } else { vec![marker] };
     }
-    let follow = |file: &Path, prefix: &str| {
-        if !file.is_file() {
-            return None;
-        }
-        let text = fs::read_to_string(file).ok()?;
-        Some(resolve(&file.with_file_name(text.strip_prefix(prefix)?.trim())).real)
-    };
-    let Some(own) = follow(&marker, "gitdir:") else { return Vec::new() };
+    let Some(own) = follow_pointer(&marker, "gitdir:") else { return Vec::new() };
     let is_repository = |folder: &Path| folder.join("HEAD").is_file() && folder.join("objects").is_dir();
     match own.parent().filter(|parent| parent.ends_with("worktrees")).and_then(Path::parent) {
         // Even a commit takes a lock at the top of the folder that all worktrees share.
-        Some(common) if is_repository(common) && follow(&own.join("gitdir"), "").as_ref() == Some(&marker) => {
+        Some(common) if is_repository(common) && follow_pointer(&own.join("gitdir"), "").as_ref() == Some(&marker) => {
             vec![common.into()]
         }
         _ if markers.any(|above| own.starts_with(above.join("modules"))) => vec![own],

@@ -19,7 +19,7 @@ use super::name::Name;
 use super::objects::{Kind, Version, is_file};
 use super::project::Project;
 use super::work::{Author, Checkpoint, Edit};
-use super::{branches, writer};
+use super::{branches, displaced, writer};
 
 /// The name under which a file is written before it takes its place.
 const DRAFT: &str = ".nac-landing";
@@ -45,16 +45,14 @@ pub fn update(project: &Project, ledger: &mut Ledger, batch: u32) -> io::Result<
         return Ok(Updated::default());
     }
     let mut overlaps = vec![];
+    let mut set_aside = None;
     if ledger.applying.is_none() {
+        set_aside = displaced::set_aside(project, ledger)?;
         let checkpoint = plan(project, ledger, batch, &mut overlaps)?;
         ledger.add(project, Record::Applying(checkpoint))?;
     }
     let is_landing = ledger.is_behind();
-    let edits = ledger.pending.values().filter_map(|pending| match pending {
-        Pending::Edit(edit) => Some((edit.name.clone(), edit.after.clone())),
-        Pending::Output { .. } => None,
-    });
-    let landed: BTreeMap<_, _> = edits.collect();
+    let landed: BTreeMap<_, _> = ledger.pending_edits().map(|edit| (edit.name.clone(), edit.after.clone())).collect();
     let losses = ledger.landed[ledger.applied..].iter().flat_map(|work| &work.losses);
     let mut losses: Vec<_> = losses.filter(|name| landed.contains_key(name)).cloned().collect();
     let Applied { mut left, left_branches, mut notes } = finish(project, ledger)?;
@@ -63,6 +61,7 @@ pub fn update(project: &Project, ledger: &mut Ledger, batch: u32) -> io::Result<
     losses.retain(|name| !left.contains_key(name));
     let kept = "The job deleted or replaced files that git cannot bring back, and `nac undo` restores them";
     notes.extend(sentence(kept, &project.all_shown(&losses)));
+    notes.extend(set_aside);
     let unwritten = left.keys().filter_map(|name| Some((name, landed.get(name)?.as_ref()?)));
     let saved = save_copies(project, unwritten)?;
     let saved = saved.map(|folder| format!(" (the job's versions are in {})", folder.display())).unwrap_or_default();
@@ -84,8 +83,7 @@ const OVERLAP: &str = "the user's own edit overlaps the job's";
 /// The edits that merge what has landed with the checkout as it is. Files in which they overlap are left out.
 fn plan(project: &Project, ledger: &Ledger, batch: u32, overlaps: &mut Vec<Name>) -> io::Result<Checkpoint> {
     let mut edits = vec![];
-    for pending in ledger.pending.values() {
-        let Pending::Edit(edit) = pending else { continue };
+    for edit in ledger.pending_edits() {
         let current = current(project, &edit.name)?;
         match merge(&project.objects, edit.before.as_ref(), edit.after.as_ref(), current.as_ref())? {
             Merged::Clean(after) => edits.push(Edit { before: current, after, ..edit.clone() }),

@@ -43,6 +43,13 @@ pub struct Collected {
     pub stamps: BTreeMap<Name, Option<Stamp>>,
 }
 
+impl Collected {
+    /// The protected files that were changed, but for by-products.
+    pub fn protected_names(&self) -> impl Iterator<Item = &Name> {
+        self.protected.iter().filter(|edit| !edit.ignored).map(|edit| &edit.name)
+    }
+}
+
 /// Where a file of the tree really is, and what.
 type Found = Option<(PathBuf, Metadata)>;
 

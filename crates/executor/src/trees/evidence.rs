@@ -63,7 +63,5 @@ pub fn changed_path(project: &Project, edit: &Edit) -> ChangedPath {
 
 /// `start`, a colon and the first few of `items`; nothing if there are none.
 pub fn sentence(start: &str, items: &[String]) -> Option<String> {
-    let named = items[..items.len().min(NAMED)].join(", ");
-    let more = if items.len() > NAMED { format!(" and {} more", items.len() - NAMED) } else { String::new() };
-    (!items.is_empty()).then(|| format!("{start}: {named}{more}."))
+    (!items.is_empty()).then(|| format!("{start}: {}.", crate::text::list(items, NAMED)))
 }

@@ -14,13 +14,15 @@ use super::name::Name;
 use super::stack::Stack;
 use crate::paths::resolve;
 
-const PLAIN: [&str; 6] = [
+/// Settings under which git starts no program that it can do without.
+pub const PLAIN_GIT: [&str; 7] = [
     "core.hooksPath=/dev/null",
     "core.fsmonitor=false",
     "core.untrackedCache=false",
     "core.splitIndex=false",
     "maintenance.auto=false",
     "gc.auto=0",
+    "commit.gpgSign=false",
 ];
 
 /// Branches and their commits.
@@ -46,12 +48,8 @@ pub struct Setting {
 impl Repository {
     /// The one that `marker` is, or leads to as a link or as the `.git` file of a worktree or a submodule.
     pub fn at(marker: &Path, env: &BTreeMap<String, String>) -> Option<Self> {
-        let follow = |file: &Path, prefix: &str| {
-            let text = std::fs::read_to_string(file).ok()?;
-            Some(resolve(&file.with_file_name(text.strip_prefix(prefix)?.trim())).real)
-        };
-        let folder = if marker.is_dir() { resolve(marker).real } else { follow(marker, "gitdir:")? };
-        let common = follow(&folder.join("commondir"), "").unwrap_or_else(|| folder.clone());
+        let folder = if marker.is_dir() { resolve(marker).real } else { follow_pointer(marker, "gitdir:")? };
+        let common = follow_pointer(&folder.join("commondir"), "").unwrap_or_else(|| folder.clone());
         let is_repository = folder.join("HEAD").is_file() && common.join("objects").is_dir();
         let mut env = env.clone();
         env.retain(|name, _| matches!(name.as_str(), "HOME" | "XDG_CONFIG_HOME" | "GIT_CONFIG_GLOBAL"));
@@ -104,7 +102,7 @@ impl Repository {
     /// Git with `args`, yet to be run.
     pub fn command(&self, args: &[&str]) -> Command {
         let mut git = self.bare_command();
-        for setting in PLAIN {
+        for setting in PLAIN_GIT {
             git.args(["-c", setting]);
         }
         git.args(args);
@@ -133,6 +131,12 @@ impl Repository {
         git.current_dir(&self.work_tree);
         git
     }
+}
+
+/// Where one of git's files leads that holds a path after `prefix`.
+pub fn follow_pointer(file: &Path, prefix: &str) -> Option<PathBuf> {
+    let text = file.is_file().then(|| std::fs::read_to_string(file).ok())??;
+    Some(resolve(&file.with_file_name(text.strip_prefix(prefix)?.trim())).real)
 }
 
 /// `PATH` comes last, because it often names folders that workers write, such as a virtual environment's.

@@ -43,6 +43,8 @@ pub struct Rules {
 struct FolderClass {
     ignored: Option<Name>,
     cache: Option<Name>,
+    /// Whether only its name says that it is a cache.
+    is_guessed: bool,
 }
 
 impl Rules {
@@ -69,8 +71,14 @@ impl Rules {
 
     /// The outermost folder around `name` that is ignored or a cache.
     pub fn ignored_folder(&mut self, name: &Name) -> Option<Name> {
-        let FolderClass { ignored, cache } = self.folder_class(&name.parent());
+        let FolderClass { ignored, cache, .. } = self.folder_class(&name.parent());
         ignored.into_iter().chain(cache).min()
+    }
+
+    /// The cache around the file `name`, if nothing but its name says that it is one.
+    pub fn guessed_cache(&mut self, name: &Name) -> Option<Name> {
+        let FolderClass { cache, is_guessed, .. } = self.folder_class(&name.parent());
+        cache.filter(|_| is_guessed && !is_compiled(name))
     }
 
     /// Whether `folder` is ignored or a cache, or inside one.
@@ -94,12 +102,12 @@ impl Rules {
             if class.ignored.is_none() && self.ignores(folder, true) {
                 class.ignored = Some(folder.clone());
             }
-            let is_usual = USUAL_CACHES.contains(&folder.file_name()) || is_compiled(folder);
-            let is_cache = ALWAYS_CACHES.contains(&folder.file_name())
-                || (class.ignored.is_some() && is_usual)
+            let is_certain = ALWAYS_CACHES.contains(&folder.file_name())
+                || (class.ignored.is_some() && is_compiled(folder))
                 || self.files.has(&folder.join("CACHEDIR.TAG"))
                 || (folder.file_name().contains("env") && self.files.has(&folder.join("pyvenv.cfg")));
-            class.cache = is_cache.then(|| folder.clone());
+            class.is_guessed = !is_certain && class.ignored.is_some() && USUAL_CACHES.contains(&folder.file_name());
+            class.cache = (is_certain || class.is_guessed).then(|| folder.clone());
         }
         self.folders.insert(folder.clone(), class.clone());
         class

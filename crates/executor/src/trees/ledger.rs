@@ -76,6 +76,8 @@ pub struct Ledger {
     pub pending: BTreeMap<Name, Pending>,
     pub pending_branches: BTreeMap<(Name, String), BranchMove>,
     pub checkpoints: Vec<Checkpoint>,
+    /// The outputs that the checkout has been given, as far as that is still known.
+    pub given_outputs: HashSet<Name>,
     /// A change of the checkout that is under way, or that a crash cut short.
     pub applying: Option<Checkpoint>,
 }
@@ -128,6 +130,14 @@ impl Ledger {
 
     pub fn landings(&self) -> Landings {
         self.applied..self.landed.len()
+    }
+
+    /// The edits that have yet to reach the checkout.
+    pub fn pending_edits(&self) -> impl Iterator<Item = &Edit> {
+        self.pending.values().filter_map(|pending| match pending {
+            Pending::Edit(edit) => Some(edit),
+            Pending::Output { .. } => None,
+        })
     }
 
     /// The works that have landed, or were made in place.
@@ -188,7 +198,9 @@ impl Ledger {
                     self.checkpoints.push(checkpoint);
                 }
                 self.applied = self.landed.len();
-                self.pending.clear();
+                let pending = std::mem::take(&mut self.pending).into_iter();
+                let outputs = pending.filter(|(_, pending)| matches!(pending, Pending::Output { .. }));
+                self.given_outputs.extend(outputs.map(|(name, _)| name));
                 self.pending_branches.clear();
             }
         }

@@ -47,9 +47,9 @@ pub enum KeeperRequest {
     Review(u64),
     /// Ends the use of a tree, and answers [`Ended`].
     End(u64, Fate),
-    /// Answers [`Ended`] for what a dispatch last landed or left held.
-    Outcome(u64),
-    /// Forgets the held work of a thread, and answers whether there was any.
+    /// Answers the [`DispatchChanges`] of a dispatch.
+    ChangesOf(u64),
+    /// Forgets the held work of a thread.
     Drop(String),
     /// Brings the checkout up to date after this batch, and answers [`Updated`].
     Update(u32),
@@ -157,11 +157,16 @@ pub struct Review {
     pub losses: Vec<String>,
 }
 
+/// What a dispatch has landed or left held.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct DispatchChanges {
+    pub changed: Vec<ChangedPath>,
+    pub is_held: bool,
+}
+
 /// What came of a tree.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Ended {
-    pub changed: Vec<ChangedPath>,
-    pub is_held: bool,
     /// What kept it from landing: where it overlaps what has landed since, or still has the markers of that.
     pub conflicts: Vec<String>,
     /// What the orchestrator should know.
@@ -229,8 +234,9 @@ pub enum Undo {
 pub struct Undone {
     pub changed: Vec<ChangedPath>,
     pub branches: Vec<String>,
-    /// What had to be left as it is, and why.
+    /// The files and the branches that had to be left as they are, and why.
     pub left: BTreeMap<String, String>,
+    pub left_branches: BTreeMap<String, String>,
     /// The folder with a copy of what was replaced or removed.
     pub saved: Option<PathBuf>,
 }

@@ -40,7 +40,7 @@ pub fn undo(project: &Project, ledger: &mut Ledger, what: Undo) -> io::Result<Op
     ledger.add(project, Record::Applying(Checkpoint { by, edits, branches }))?;
     let applied = checkout::finish(project, ledger)?;
     undone.left.extend(applied.left.into_iter().map(|(name, why)| (project.shown(&name), why)));
-    undone.left.extend(applied.left_branches.into_iter().map(|(branch, why)| (format!("the branch {branch}"), why)));
+    undone.left_branches = applied.left_branches;
     if let Some(made) = ledger.checkpoints.last() {
         let shown = made.edits.iter().filter(|edit| evidence::is_shown(edit));
         undone.changed = shown.map(|edit| evidence::changed_path(project, edit)).collect();

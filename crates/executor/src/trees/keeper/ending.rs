@@ -9,7 +9,7 @@ use crate::trees::ledger::Record;
 use crate::trees::messages::*;
 use crate::trees::tree::Tree;
 use crate::trees::work::{Edit, Work};
-use crate::trees::{checkout, disk, landing};
+use crate::trees::{checkout, landing};
 
 impl Keeper {
     pub(super) fn end(&mut self, id: u64, fate: Fate) -> io::Result<Ended> {
@@ -39,8 +39,7 @@ impl Keeper {
             work.owner.dispatch = None;
         }
         let mut ended = Ended::default();
-        let protected = collected.protected.iter().filter(|edit| !edit.ignored).map(|edit| &edit.name);
-        let protected = project.all_shown(protected);
+        let protected = project.all_shown(collected.protected_names());
         if tree.way == Way::Shared {
             ended.notes.extend(sentence("These protected paths were changed, and nac put them back", &protected));
             self.put_back(&collected.protected)?;
@@ -100,15 +99,15 @@ impl Keeper {
         }
     }
 
-    /// Removes a tree unless it `was_in_use` before it was collected. What a process in it writes from now on `lands`, or else is thrown away.
+    /// Removes a tree unless it `was_in_use` before it was collected. What a process in it writes from now on `lands`,
+    /// or else is thrown away.
     pub(super) fn retire(&mut self, id: u64, collected: &Collected, lands: bool, was_in_use: bool) -> io::Result<()> {
         let project = &self.project;
         let Some(tree) = self.trees.get_mut(&id) else { return Ok(()) };
         if !was_in_use {
             tree.forget(project)?;
             if !self.mirrors.contains_key(&tree.place) {
-                // What is left is rubbish, which `clear_away` tries again.
-                let _ = disk::remove_all(&tree.folder(project));
+                self.remover.remove(tree.folder(project));
             }
             self.trees.remove(&id);
             return Ok(());

@@ -13,7 +13,7 @@ use serde_json::value::{RawValue, to_raw_value};
 
 use crate::trees::collect::{Collected, Context, collect};
 use crate::trees::copy::{self, Mirror};
-use crate::trees::evidence::{self};
+
 use crate::trees::ignored::Rules;
 use crate::trees::ledger::{Ledger, Record, STAGED, imported_file};
 use crate::trees::messages::*;
@@ -21,10 +21,11 @@ use crate::trees::origin::{ORIGINS, Origin};
 use crate::trees::overlay::{self, Layers};
 use crate::trees::project::{Project, main_repository};
 use crate::trees::protection::Protection;
+use crate::trees::remover::Remover;
 use crate::trees::stack::Stack;
 use crate::trees::tree::{LAYERS, TREES, Tree};
 use crate::trees::work::{Checkpoint, Owner};
-use crate::trees::{checkout, disk, make, undo};
+use crate::trees::{branches, checkout, disk, evidence, git, make, undo};
 
 pub struct Keeper {
     project: Arc<Project>,
@@ -37,6 +38,9 @@ pub struct Keeper {
     layers: Layers,
     /// What each copy holds, by its place. One that no tree has is used again.
     mirrors: HashMap<u64, Mirror>,
+    /// Why no overlay may be mounted, once that is known for the present origin.
+    obstacle: Option<Option<String>>,
+    remover: Remover,
 }
 
 impl Keeper {
@@ -52,6 +56,8 @@ impl Keeper {
             protection: None,
             layers: Layers::default(),
             mirrors: HashMap::new(),
+            obstacle: None,
+            remover: Remover::default(),
         })
     }
 
@@ -69,7 +75,7 @@ impl Keeper {
             KeeperRequest::Make { owner, way, purpose } => json(self.make(owner, way, purpose)?),
             KeeperRequest::Review(id) => json(self.review(id)?),
             KeeperRequest::End(id, fate) => json(self.end(id, fate)?),
-            KeeperRequest::Outcome(dispatch) => json(self.outcome(dispatch)),
+            KeeperRequest::ChangesOf(dispatch) => json(self.changes_of(dispatch)),
             KeeperRequest::Drop(thread) => json(self.drop_held(thread)?),
             KeeperRequest::Update(batch) => {
                 let _lock = checkout::lock(&self.project);
@@ -78,6 +84,7 @@ impl Keeper {
             KeeperRequest::Tidy => {
                 self.mirrors.clear();
                 self.clear_away();
+                self.remover.wait();
                 json(())
             }
             KeeperRequest::Diff(query) => json(self.diff(&query)?),
@@ -88,6 +95,7 @@ impl Keeper {
             KeeperRequest::Irreplaceable => json(self.irreplaceable()),
             KeeperRequest::Erase => {
                 self.end_origin();
+                self.remover.wait();
                 json(disk::remove_all(&self.project.state)?)
             }
             KeeperRequest::CopyIgnored(from) => json(self.copy_ignored(&from)?),
@@ -101,7 +109,7 @@ impl Keeper {
         if purpose == Purpose::Reading && (way == Way::Shared || (held.is_none() && !self.ledger.is_behind())) {
             return Ok(None);
         }
-        let obstacle = (way == Way::Overlay).then(|| overlay::obstacle(&self.project)).flatten();
+        let obstacle = (way == Way::Overlay).then(|| self.obstacle()).flatten();
 
         let origin = match way {
             // Other workers have changed the checkout since any earlier one.
@@ -134,13 +142,12 @@ impl Keeper {
     }
 
     fn review(&mut self, id: u64) -> io::Result<Review> {
-        let Collected { work, protected, left_behind, .. } = self.collect(id)?;
-        let protected = protected.iter().filter(|edit| !edit.ignored).map(|edit| &edit.name);
+        let collected = self.collect(id)?;
         Ok(Review {
-            changed: evidence::changed(&self.project, [&work]),
-            protected: self.project.all_shown(protected),
-            left_behind: left_behind.into_iter().collect(),
-            losses: self.project.all_shown(&work.losses),
+            changed: evidence::changed(&self.project, [&collected.work]),
+            protected: self.project.all_shown(collected.protected_names()),
+            losses: self.project.all_shown(&collected.work.losses),
+            left_behind: collected.left_behind.into_iter().collect(),
         })
     }
 
@@ -164,23 +171,46 @@ impl Keeper {
             }
             self.retire(id, &collected, lands, was_in_use)?;
         }
+        add(Updated { notes: Vec::from_iter(self.change_of_branch()), ..Updated::default() });
         add(checkout::update(&self.project, &mut self.ledger, batch)?);
+        self.keep_held_commits();
         self.end_origin();
         self.protection = None;
+        self.obstacle = None;
         self.clear_away();
         Ok(updated)
     }
 
-    fn drop_held(&mut self, thread: String) -> io::Result<bool> {
-        if !self.ledger.held.contains_key(&thread) {
-            return Ok(false);
+    /// What to say if work is about to reach another branch than the one that it was made on.
+    fn change_of_branch(&self) -> Option<String> {
+        let origin = self.origin.as_ref().filter(|_| self.ledger.pending_edits().next().is_some())?;
+        let old = git::branch_of(&origin.start.head)?;
+        let head = origin.repository.as_ref()?.head();
+        let new = git::branch_of(&head).unwrap_or("a detached HEAD");
+        (new != old).then(|| {
+            format!(
+                "The user switched from {old} to {new} while the job worked. Its changes were made for {old}, and are \
+                 merged into the files of {new}; `nac undo` takes them back."
+            )
+        })
+    }
+
+    /// Saves held commits, which are on no branch, from git's clean-up.
+    fn keep_held_commits(&self) {
+        for moved in self.ledger.held.values().flat_map(|work| &work.branches) {
+            if let Some((repository, commit)) = self.project.repository(&moved.repository).zip(moved.after.as_ref()) {
+                // Git leaves them for two weeks in any case.
+                let _ = branches::keep(&repository, commit, &self.project.session);
+            }
         }
+    }
+
+    fn drop_held(&mut self, thread: String) -> io::Result<()> {
         for tree in self.trees.values_mut().filter(|tree| tree.is_held && tree.owner.thread == thread) {
             tree.purpose = Purpose::Scratch;
             tree.save(&self.project)?;
         }
-        self.ledger.add(&self.project, Record::Dropped(thread))?;
-        Ok(true)
+        self.ledger.add(&self.project, Record::Dropped(thread))
     }
 
     fn copy_ignored(&self, from: &Path) -> io::Result<()> {
@@ -210,7 +240,7 @@ impl Keeper {
     }
 
     /// Removes what no tree and no held or pending work needs.
-    fn clear_away(&self) {
+    fn clear_away(&mut self) {
         let project = &self.project;
         let trees = || self.trees.values();
         let pending = &self.ledger.landed[self.ledger.applied..];
@@ -222,8 +252,7 @@ impl Keeper {
         ];
         for (kind, needed) in needed {
             for id in project.ids(kind).into_iter().filter(|id| !needed.contains(id)) {
-                // The next call tries again.
-                let _ = disk::remove_all(&project.folder(kind, id));
+                self.remover.remove(project.folder(kind, id));
             }
         }
     }
@@ -236,6 +265,10 @@ impl Keeper {
         let context =
             Context { project: &self.project, ledger: &self.ledger, origin: &origin, protection: &protection };
         collect(context, self.tree(id)?)
+    }
+
+    fn obstacle(&mut self) -> Option<String> {
+        self.obstacle.get_or_insert_with(|| overlay::obstacle(&self.project)).clone()
     }
 
     fn protection(&mut self, origin: &Origin) -> Arc<Protection> {

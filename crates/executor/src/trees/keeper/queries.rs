@@ -7,22 +7,22 @@ use std::sync::Arc;
 
 use super::Keeper;
 use crate::trees::collect::Collected;
-use crate::trees::evidence::{self};
+
 use crate::trees::ignored::Rules;
-use crate::trees::ledger::Pending;
+
 use crate::trees::messages::*;
 use crate::trees::project::main_repository;
 use crate::trees::protection::Protection;
 use crate::trees::tree::Tree;
 use crate::trees::work::{Author, Edit, Work};
-use crate::trees::{checkout, diff, disk, landing, shared};
+use crate::trees::{checkout, diff, disk, evidence, landing, shared};
 
 impl Keeper {
-    pub(super) fn outcome(&self, dispatch: u64) -> Ended {
+    pub(super) fn changes_of(&self, dispatch: u64) -> DispatchChanges {
         let is_its = |work: &&Work| work.owner.dispatch == Some(dispatch);
         let held = self.ledger.held.values().map(|work| &**work).find(is_its);
         let changed = evidence::changed(&self.project, self.ledger.accepted().filter(is_its).chain(held));
-        Ended { changed, is_held: held.is_some(), ..Ended::default() }
+        DispatchChanges { changed, is_held: held.is_some() }
     }
 
     pub(super) fn diff(&mut self, query: &DiffQuery) -> io::Result<DiffPage> {
@@ -33,13 +33,12 @@ impl Keeper {
                 let landed = ledger.accepted().filter(|work| work.owner.thread == *thread && !query.only_unlanded);
                 landed.chain(unlanded.get(thread).map(|work| &**work)).flat_map(|work| &work.edits).collect()
             }
-            None => {
-                let pending = ledger.pending.values().filter_map(|pending| match pending {
-                    Pending::Edit(edit) => Some(edit),
-                    Pending::Output { .. } => None,
-                });
-                ledger.checkpoints.iter().flat_map(|checkpoint| &checkpoint.edits).chain(pending).collect()
-            }
+            None => ledger
+                .checkpoints
+                .iter()
+                .flat_map(|checkpoint| &checkpoint.edits)
+                .chain(ledger.pending_edits())
+                .collect(),
         };
         let page = diff::page(&self.project, edits.into_iter().chain(&in_place), query)?;
         let paths = |work: &Work| evidence::changed(&self.project, [work]).into_iter().map(|it| it.path).collect();
