@@ -6,7 +6,7 @@
 use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
-use nac_executor::trees::{PLAIN_GIT, is_cache};
+use nac_executor::trees::{PLAIN_GIT, gitlinks, is_cache};
 
 use super::error::{Error, Result};
 use crate::executor::{Command, Launcher, Policy, Program, Target};
@@ -74,7 +74,8 @@ impl Worktree {
         repository.run(&[&["worktree", "add", "--quiet"], start].concat()).await?;
         std::fs::create_dir_all(&opened.workspace).map_err(|error| self.failed(error))?;
         opened.is_new = true;
-        opened.lacks_changes = !branched && checkout.is_dirty().await?;
+        // A filter such as that of LFS may fail where it cannot write.
+        opened.lacks_changes = !branched && checkout.is_dirty().await.unwrap_or(true);
         Ok(opened)
     }
 
@@ -86,9 +87,9 @@ impl Worktree {
 
     /// The repositories in it whose files no commit on the branch can hold.
     pub async fn nested_repositories(&self) -> Result<Vec<String>> {
-        let folders = self.inside().run(&["ls-tree", "-r", "-d", "-z", "--name-only", "HEAD"]).await?;
-        let is_nested = |path: &&str| self.folder.join(path).join(".git").exists();
-        Ok(folders.split_terminator('\0').filter(is_nested).map(String::from).collect())
+        let entries = self.inside().run(&["ls-files", "-z", "--stage"]).await?;
+        let has_files = |path: &String| self.folder.join(path).read_dir().is_ok_and(|mut files| files.next().is_some());
+        Ok(gitlinks(entries.as_bytes()).map(|path| path.to_str_lossy().into()).filter(has_files).collect())
     }
 
     /// Commits all that is in the worktree to the session's branch, even if a worker has switched to another.

@@ -5,6 +5,7 @@ mod history;
 mod landing;
 mod protect;
 mod random;
+mod repositories;
 mod toolchains;
 mod undo;
 mod worktree;

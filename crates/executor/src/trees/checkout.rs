@@ -10,7 +10,7 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt, lchown};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use super::disk::{self, At};
+use super::disk::{self, At, is_out_of_room};
 use super::evidence::sentence;
 use super::ledger::{Ledger, Pending, Record, staged_path};
 use super::merge::{Merged, merge};
@@ -129,9 +129,10 @@ pub fn finish(project: &Project, ledger: &mut Ledger) -> io::Result<Applied> {
     for moved in &checkpoint.branches {
         let branch = &moved.branch;
         let Some(repository) = project.repository(&moved.repository) else { continue };
-        match branches::apply(&repository, moved, &project.session) {
+        match branches::apply(&repository, moved, checkpoint.by, &project.session) {
             Ok(notes) => applied.notes.extend(notes),
             Err(error) => {
+                repository.has_room()?;
                 let kept =
                     moved.after.as_ref().and_then(|commit| branches::keep(&repository, commit, &project.session).ok());
                 let kept = kept.map(|kept| format!(" (the commits for it are at {kept})")).unwrap_or_default();
@@ -265,10 +266,6 @@ fn make_folders(project: &Project, name: &Name) -> io::Result<()> {
         }
     }
     Ok(())
-}
-
-fn is_out_of_room(error: &io::Error) -> bool {
-    matches!(error.kind(), ErrorKind::StorageFull | ErrorKind::QuotaExceeded | ErrorKind::FileTooLarge)
 }
 
 /// The folder for copies that the user may want.

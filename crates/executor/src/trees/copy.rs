@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 use super::disk::{self, At, Stamp};
 use super::ignored::{Class, Rules};
 use super::name::Name;
+use super::origin::Origin;
 use super::relocate::Relocation;
 use super::repositories;
 use super::writer::make_folder;
@@ -28,12 +29,22 @@ pub struct Mirror {
     pub borrowed: Vec<PathBuf>,
 }
 
+/// What one refresh works with.
+struct Copying<'a> {
+    root: &'a Path,
+    copy: &'a Path,
+    relocation: Relocation,
+    rules: Rules,
+    origin: &'a Origin,
+}
+
 impl Mirror {
     /// Makes `copy` equal to the checkout at `root`.
-    pub fn refresh(&mut self, root: &Path, copy: &Path, rules: &mut Rules) -> io::Result<()> {
+    pub fn refresh(&mut self, root: &Path, copy: &Path, origin: &Origin) -> io::Result<()> {
         fs::create_dir_all(copy).at(copy)?;
         link_neighbours(root, copy);
-        let relocation = Relocation::new(root, copy)?;
+        let mut copying =
+            Copying { root, copy, relocation: Relocation::new(root, copy)?, rules: origin.rules(), origin };
         self.borrowed.clear();
         let mut present = HashSet::new();
         let mut failure = None;
@@ -46,7 +57,7 @@ impl Mirror {
                 return false;
             }
             present.insert(name.clone());
-            match self.refresh_one(root, copy, name, metadata, &relocation, rules) {
+            match self.refresh_one(&mut copying, name, metadata) {
                 Ok(enters) => enters,
                 // The user may delete a file at any time, and may have some that they cannot read.
                 Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::PermissionDenied) => false,
@@ -69,15 +80,8 @@ impl Mirror {
     }
 
     /// Returns whether to enter it, if it is a folder.
-    fn refresh_one(
-        &mut self,
-        root: &Path,
-        copy: &Path,
-        name: &Name,
-        metadata: &Metadata,
-        relocation: &Relocation,
-        rules: &mut Rules,
-    ) -> io::Result<bool> {
+    fn refresh_one(&mut self, copying: &mut Copying, name: &Name, metadata: &Metadata) -> io::Result<bool> {
+        let Copying { root, copy, relocation, rules, origin } = copying;
         let from = root.join(name.path());
         let to = copy.join(name.path());
         if metadata.is_dir() {
@@ -103,6 +107,9 @@ impl Mirror {
         disk::remove_all(&to)?;
         if is_huge {
             std::os::unix::fs::symlink(&from, &to).at(&to)?;
+        } else if metadata.is_symlink() && origin.tracked().contains(name) {
+            // Or a commit would have the copy's path in it.
+            std::os::unix::fs::symlink(fs::read_link(&from).at(&from)?, &to).at(&to)?;
         } else if !relocation.transfer(&from, &to, false)? {
             disk::copy_file(&from, &to)?;
         }
@@ -147,7 +154,9 @@ pub fn copy_ignored(from: &Path, to: &Path, rules: &mut Rules) -> io::Result<()>
         if (metadata.is_file() || metadata.is_symlink()) && rules.class(name, false) != Class::Source {
             ignored.push((name.clone(), metadata.len()));
         }
-        name.file_name() != ".git"
+        let is_submodule =
+            metadata.is_dir() && from.join(name.path()).join(".git").exists() && !rules.is_ignored_folder(name);
+        name.file_name() != ".git" && !is_submodule
     });
     for (name, size) in ignored {
         let original = from.join(name.path());

@@ -10,6 +10,7 @@ use std::sync::OnceLock;
 
 use bstr::ByteSlice;
 
+use super::disk::{self, At};
 use super::name::Name;
 use super::stack::Stack;
 use crate::paths::resolve;
@@ -66,6 +67,25 @@ impl Repository {
         read_branches(&Stack::of(&self.common), &Name::default())
     }
 
+    /// The folders of its submodules.
+    pub fn submodules(&self) -> Vec<Name> {
+        if !self.work_tree.join(".gitmodules").exists() {
+            return vec![];
+        }
+        gitlinks(&self.run(&["ls-files", "-z", "--stage"]).unwrap_or_default()).map(Name::new).collect()
+    }
+
+    /// Whether its work tree has `name`.
+    pub fn has_file(&self, name: &Name) -> bool {
+        self.work_tree.join(name.path()).symlink_metadata().is_ok()
+    }
+
+    /// Fails if its disk is full, which git's own errors do not always say.
+    pub fn has_room(&self) -> io::Result<()> {
+        let written = tempfile::tempfile_in(&self.common).and_then(|mut file| file.write_all(&vec![0; 1 << 20]));
+        written.or_else(|error| if disk::is_out_of_room(&error) { Err(error) } else { Ok(()) }).at(&self.common)
+    }
+
     /// All of its settings, the user's included.
     pub fn settings(&self) -> &[Setting] {
         self.settings.get_or_init(|| {
@@ -80,6 +100,33 @@ impl Repository {
             };
             fields.as_chunks().0.iter().filter_map(setting).collect()
         })
+    }
+
+    /// Whether the switch `key` is on.
+    pub fn is_set(&self, key: &str) -> bool {
+        self.settings().iter().rfind(|setting| setting.key == key).is_some_and(|setting| setting.value == "true")
+    }
+
+    /// Whether `new` has all of `old`'s history. `objects` is a store with what the repository lacks.
+    pub fn is_forward(&self, objects: Option<&Path>, old: &str, new: &str) -> bool {
+        run(self.borrowing(objects, &["merge-base", "--is-ancestor", old, new]), &[]).is_ok()
+    }
+
+    /// The files that differ between two commits, of which a missing one has none.
+    pub fn changes(&self, objects: Option<&Path>, old: Option<&str>, new: Option<&str>) -> io::Result<Vec<RawChange>> {
+        let or_empty = |commit: Option<&str>| match commit {
+            Some(commit) => Ok(commit.to_owned()),
+            None => self.run(&["hash-object", "-t", "tree", "--stdin"]).map(|id| id.trim().to_str_lossy().into()),
+        };
+        let words = ["diff-tree", "-r", "--raw", "-z", "--no-renames", "--no-abbrev", &or_empty(old)?, &or_empty(new)?];
+        Ok(raw_changes(&run(self.borrowing(objects, &words), &[])?))
+    }
+
+    /// Git with `args`, which can also read the store `objects`.
+    pub fn borrowing(&self, objects: Option<&Path>, args: &[&str]) -> Command {
+        let mut git = self.command(args);
+        git.envs(objects.map(|objects| ("GIT_ALTERNATE_OBJECT_DIRECTORIES", objects)));
+        git
     }
 
     /// The path that the setting `key` gives, if it is set.
@@ -240,4 +287,10 @@ pub fn raw_changes(printed: &[u8]) -> Vec<RawChange> {
 /// Reads a list of paths that each end in a null.
 pub fn names(printed: &[u8]) -> impl Iterator<Item = Name> {
     printed.split_str("\0").filter(|name| !name.is_empty()).map(Name::new)
+}
+
+/// The paths of the submodules in what `ls-files -z --stage` prints.
+pub fn gitlinks(printed: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let entries = printed.split_str("\0").filter(|entry| entry.starts_with(b"160000 "));
+    entries.filter_map(|entry| Some(entry.split_once_str("\t")?.1))
 }

@@ -9,10 +9,10 @@ use super::name::Name;
 use super::objects::{Version, are_alike};
 use super::project::{Project, main_repository};
 use super::protection::Protection;
+use super::repositories;
 use super::stack::Stack;
 use super::tree::Tree;
 use super::work::{BranchMove, Work};
-use super::{branches, repositories};
 
 pub struct History<'a> {
     project: &'a Project,
@@ -70,13 +70,19 @@ impl<'a> History<'a> {
             }
             let is_main = *folder == main_repository();
             if head != repository.head() && parts.iter().any(|part| part == "HEAD") {
-                let is_detached = is_main && git::branch_of(&head).is_none();
-                let kept = if is_detached { " (commits on no branch are kept under refs/nac)" } else { "" };
+                let detached = git::commit_of(&head, &git::Branches::new());
+                let kept = if detached.is_some() { " (commits on no branch are kept under refs/nac)" } else { "" };
                 left_behind.insert(format!("the change of {shown}/HEAD{kept}"));
+                work.detached.extend(detached.map(|commit| (folder.clone(), commit)));
                 work.head = work.head.take().or(is_main.then_some(head));
             }
             if parts.iter().any(|part| part.starts_with("refs/heads") || part == "packed-refs") {
                 self.add_moves(folder, repository, &files, work, left_behind);
+            }
+        }
+        for moved in &self.tree.unshown_moves {
+            if !work.branches.iter().any(|own| own.repository == moved.repository && own.branch == moved.branch) {
+                work.branches.push(moved.clone());
             }
         }
         Ok(())
@@ -104,7 +110,7 @@ impl<'a> History<'a> {
             }
             if let Some(after) = &after {
                 let start = before.clone().or_else(|| git::commit_of(&self.tree.head, old));
-                let Ok(changes) = branches::changes(repository, Some(&objects), start.as_deref(), after) else {
+                let Ok(changes) = repository.changes(Some(&objects), start.as_deref(), Some(after)) else {
                     left_behind.insert(format!("the branch {branch}, whose commits git cannot read"));
                     continue;
                 };
@@ -122,7 +128,7 @@ impl<'a> History<'a> {
             }
             let is_lost = |before: &String| {
                 let is_forward =
-                    after.as_ref().is_some_and(|after| branches::is_forward(repository, &objects, before, after));
+                    after.as_ref().is_some_and(|after| repository.is_forward(Some(&objects), before, after));
                 !is_forward && !self.is_the_jobs(before)
             };
             if before.as_ref().is_some_and(is_lost) {

@@ -4,15 +4,15 @@ use std::fs;
 use std::io;
 
 use super::disk::{self, At};
+use super::git::Repository;
 use super::ledger::{Ledger, outputs_file, staged_path};
 use super::merge::{Merged, has_markers, merge};
-
 use super::name::Name;
 use super::objects::{Kind, is_file};
-use super::project::{Project, main_repository};
+use super::project::Project;
 use super::tree::Tree;
 use super::work::{Edit, Work};
-use super::{branches, git, writer};
+use super::{branches, writer};
 
 pub struct Landing {
     /// The work without what conflicts.
@@ -70,19 +70,43 @@ pub fn merged(project: &Project, ledger: &Ledger, tree: &Tree, work: &Work) -> i
     Ok(landing)
 }
 
-/// Takes from the tree all of `work` that is not stored yet: its commits and its outputs.
-pub fn secure(project: &Project, tree: &Tree, work: &Work) -> io::Result<()> {
+/// Copies the commits of `work` from the tree, and gives what the orchestrator should know. A branch whose commits git
+/// cannot copy is left out.
+pub fn secure_commits(project: &Project, tree: &Tree, work: &mut Work) -> io::Result<Vec<String>> {
+    let import = |repository: &Repository, folder: &Name, commit| {
+        branches::import(repository, &tree.top(project).join(folder.path()), commit)
+    };
+    let mut notes = vec![];
+    let mut copied = vec![];
     for moved in &work.branches {
-        if let Some((repository, commit)) = project.repository(&moved.repository).zip(moved.after.as_ref()) {
-            branches::import(&repository, &tree.top(project).join(moved.repository.path()), commit)?;
+        if let Some((repository, commit)) = project.repository(&moved.repository).zip(moved.after.as_deref())
+            && let Err(error) = import(&repository, &moved.repository, commit)
+        {
+            repository.has_room()?;
+            notes
+                .push(format!("The branch {} does not land, since git cannot copy its commits: {error}", moved.branch));
+        } else {
+            copied.push(moved.clone());
         }
     }
-    let detached = work.head.as_ref().and_then(|head| git::commit_of(head, &git::Branches::new()));
-    if let Some((repository, commit)) = project.repository(&main_repository()).zip(detached) {
-        // They are on no branch. If git cannot read them, the files still land.
-        let imported = branches::import(&repository, &tree.top(project).join(".git"), &commit);
-        let _ = imported.and_then(|()| branches::keep(&repository, &commit, &project.session));
+    for (folder, commit) in &work.detached {
+        let is_new = |repository: &Repository| repository.run(&["cat-file", "-e", commit]).is_err();
+        let Some(repository) = project.repository(folder).filter(is_new) else { continue };
+        let shown = project.shown(folder);
+        match import(&repository, folder, commit).and_then(|()| branches::keep(&repository, commit, &project.session)) {
+            Ok(kept) => notes.push(format!("Commits that are on no branch of {shown} are at {kept} there.")),
+            Err(error) => {
+                repository.has_room()?;
+                notes.push(format!("Commits that are on no branch of {shown} cannot be copied: {error}"));
+            }
+        }
     }
+    work.branches = copied;
+    Ok(notes)
+}
+
+/// Takes the outputs of `work` from the tree.
+pub fn secure_outputs(project: &Project, tree: &Tree, work: &Work) -> io::Result<()> {
     if work.outputs.is_empty() {
         return Ok(());
     }

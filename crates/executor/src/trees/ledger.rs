@@ -150,13 +150,24 @@ impl Ledger {
         self.landed.get(landings.clone())?.iter().rev().find_map(|work| work.edit(name))
     }
 
-    /// What the checkout was last given for `name`.
-    pub fn last_applied(&self, name: &Name) -> Option<&Version> {
-        let mut edits = self.checkpoints.iter().rev().filter_map(|checkpoint| {
+    /// What `name`, which is now `version`, was before the job's latest unbroken run of edits to it.
+    pub fn before_the_job<'a>(&'a self, name: &Name, version: &'a Version) -> Option<&'a Version> {
+        let mut version = match self.pending.get(name) {
+            Some(Pending::Edit(pending)) => pending.before.as_ref(),
+            Some(Pending::Output { .. }) => None,
+            None => Some(version),
+        };
+        let applied = self.checkpoints.iter().rev().filter_map(|checkpoint| {
             let index = checkpoint.edits.binary_search_by(|edit| edit.name.cmp(name)).ok()?;
             Some(&checkpoint.edits[index])
         });
-        edits.next()?.after.as_ref()
+        for edit in applied {
+            if edit.after.as_ref() != version {
+                break;
+            }
+            version = edit.before.as_ref();
+        }
+        version
     }
 
     fn apply(&mut self, record: Record) {

@@ -20,18 +20,21 @@ const BLOCK: u64 = 4096;
 /// Those of `edits` that delete the user's uncommitted or ignored files, replace them wholesale, or reset them.
 pub fn find(edits: &[Edit], origin: &Origin, ledger: &Ledger, objects: &Objects) -> io::Result<Vec<Name>> {
     let moved_to: HashSet<_> = edits.iter().filter_map(|edit| Some(&edit.after.as_ref()?.id)).collect();
+    let reported: HashSet<_> = ledger.accepted().flat_map(|work| &work.losses).collect();
+    let as_file = |version: &&Version| version.kind == Kind::File;
     let mut losses = vec![];
-    for Edit { name, before, after, .. } in edits {
-        let Some(before) = before.as_ref().filter(|before| before.kind == Kind::File) else { continue };
-        let is_the_jobs = ledger.pending.contains_key(name) || ledger.last_applied(name) == Some(before);
-        if is_the_jobs || moved_to.contains(&before.id) {
+    for Edit { name, before, after, .. } in edits.iter().filter(|edit| edit.before != edit.after) {
+        let Some(before) = before.as_ref().filter(as_file).filter(|it| !moved_to.contains(&it.id)) else { continue };
+        // The job's own edits do not make a file its own.
+        let Some(users) = ledger.before_the_job(name, before).filter(as_file) else { continue };
+        if users != before && reported.contains(name) {
             continue;
         }
-        let is_lost = match after.as_ref().filter(|after| after.kind == Kind::File) {
-            Some(after) => origin.is_reset(name, after) || is_replaced(objects, before, after)?,
-            None => objects.path(before).metadata().is_ok_and(|object| object.len() > 0),
+        let is_lost = match after.as_ref().filter(as_file) {
+            Some(after) => origin.is_reset(name, after) || is_replaced(objects, users, after)?,
+            None => objects.path(users).metadata().is_ok_and(|object| object.len() > 0),
         };
-        if is_lost && !origin.is_committed(name, before) {
+        if is_lost && !origin.is_committed(name, users) {
             losses.push(name.clone());
         }
     }

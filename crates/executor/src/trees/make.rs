@@ -8,13 +8,14 @@ use std::time::SystemTime;
 use super::collect::Context;
 use super::copy::{self, Mirror};
 use super::disk::At;
-use super::git::Branches;
+use super::git::{self, Branches};
 use super::ledger::Pending;
 use super::merge::{Merged, has_markers, merge};
 use super::messages::{Purpose, TreeEntry, TreeSettings, Way};
 use super::name::Name;
 use super::project::{Project, main_repository};
 use super::relocate::Relocation;
+use super::stack::Stack;
 use super::tree::Tree;
 use super::work::{BranchMove, Edit, Owner, Work};
 use super::writer::{Changes, Writer};
@@ -35,6 +36,7 @@ pub fn describe(context: Context, owner: Owner, way: Way, purpose: Purpose, plac
         layers: vec![],
         head: context.origin.start.head.clone(),
         branches: BTreeMap::new(),
+        unshown_moves: vec![],
         unwatched: BTreeSet::new(),
         conflicts: vec![],
         is_retired: false,
@@ -65,7 +67,7 @@ pub fn fill(context: Context, tree: &mut Tree, mirror: &mut Mirror, held: Option
             TreeEntry::Mount { upper: top.clone(), layers }
         }
         Way::Copy => {
-            mirror.refresh(&project.root, &top, &mut origin.rules())?;
+            mirror.refresh(&project.root, &top, origin)?;
             let relocation = &*relocation.insert(Relocation::new(&project.root, &top)?);
             Writer { project, top: &top, relocation: Some(relocation) }
                 .write(ledger.pending.iter(), &ledger.pending)?;
@@ -79,6 +81,9 @@ pub fn fill(context: Context, tree: &mut Tree, mirror: &mut Mirror, held: Option
     if tree.way != Way::Shared {
         show_repositories(context, tree)?;
         tree.seen = copy::stamps(&top, |_, _| true);
+        if tree.way == Way::Copy {
+            note_branches(tree, &Stack::of(&top));
+        }
         if let Some(held) = held {
             restore(context, tree, held, &Writer { project, top: &top, relocation: relocation.as_ref() })?;
         }
@@ -112,6 +117,14 @@ fn show_repositories(Context { project, ledger, origin, .. }: Context, tree: &mu
     let shown = show_moves(project, tree, &moves, None)?;
     tree.branches.extend(shown);
     Ok(())
+}
+
+/// Notes the branches of every repository in a copy, since the user may move theirs while it is in use.
+fn note_branches(tree: &mut Tree, files: &Stack) {
+    let heads = tree.seen.keys().filter(|name| name.file_name() == "HEAD");
+    for folder in heads.filter_map(|head| repositories::folder_of(head, [files, files])) {
+        tree.branches.entry(folder).or_insert_with_key(|folder| git::read_branches(files, folder));
+    }
 }
 
 /// Makes `moves` in the tree, and gives the branches of each repository in which it made any.
@@ -161,6 +174,10 @@ fn restore(Context { project, ledger, .. }: Context, tree: &mut Tree, held: &Wor
         changes.insert(edit.name.clone(), Pending::Edit(Edit { before: current, after, ..edit.clone() }));
     }
     writer.write(changes.iter(), &changes)?;
-    show_moves(project, tree, &held.branches, held.head.as_deref())?;
+    let shown = show_moves(project, tree, &held.branches, held.head.as_deref())?;
+    let is_shown =
+        |moved: &&BranchMove| shown.get(&moved.repository).and_then(|it| it.get(&moved.branch)) == moved.after.as_ref();
+    tree.unshown_moves =
+        held.branches.iter().filter(|moved| moved.after.is_none() || !is_shown(moved)).cloned().collect();
     objects.sync()
 }

@@ -6,14 +6,18 @@ use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use bstr::ByteSlice;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use sha1::{Digest, Sha1};
+use sha2::Sha256;
 
 use super::disk::{self, At};
 
 /// A larger file is not read into memory: it is neither merged nor shown line by line.
 pub const LARGEST_TEXT: u64 = 32 << 20;
+
+const LFS_VERSION: &str = "https://git-lfs.github.com/spec/v1";
 
 /// What is at a path.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -144,6 +148,20 @@ impl Objects {
     /// The same, unless it is binary, by git's own test.
     pub fn read_text(&self, version: &Version) -> io::Result<Option<Vec<u8>>> {
         Ok(self.read(version)?.filter(|content| !content.contains(&0)))
+    }
+
+    /// Whether git could have stored `version` as the blob `id`: as it is, with other line endings or, if the
+    /// repository `has_lfs`, as a pointer.
+    pub fn is_stored_as(&self, version: &Version, id: &str, has_lfs: bool) -> bool {
+        let with_line_feeds = || Some(identify(&self.read_text(version).ok()??.replace("\r\n", "\n")));
+        let as_pointer = || {
+            let mut hasher = Sha256::new();
+            let size = io::copy(&mut File::open(self.path(version)).ok()?, &mut hasher).ok()?;
+            let oid = hasher.finalize();
+            Some(identify(format!("version {LFS_VERSION}\noid sha256:{oid:x}\nsize {size}\n").as_bytes()))
+        };
+        let is_it = |other: String| other == id;
+        version.id == id || with_line_feeds().is_some_and(is_it) || (has_lfs && as_pointer().is_some_and(is_it))
     }
 
     /// Returns once all that was stored is on disk.

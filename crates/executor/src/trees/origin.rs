@@ -115,7 +115,7 @@ impl Origin {
     /// Whether git has the content of `version` for the file `name`.
     pub fn is_committed(&self, name: &Name, version: &Version) -> bool {
         match self.survey().modified.get(name) {
-            Some(id) => *id == version.id,
+            Some(id) => self.is_stored_as(version, id),
             None => self.start.commit.is_some() && self.tracked().contains(name) && !self.unchecked().contains(name),
         }
     }
@@ -132,7 +132,12 @@ impl Origin {
 
     /// Whether `version` is that in `HEAD` of a file that the user had modified.
     pub fn is_reset(&self, name: &Name, version: &Version) -> bool {
-        self.survey().modified.get(name) == Some(&version.id)
+        self.survey().modified.get(name).is_some_and(|id| self.is_stored_as(version, id))
+    }
+
+    fn is_stored_as(&self, version: &Version, id: &str) -> bool {
+        let has_lfs = self.repository.as_ref().is_some_and(|repository| repository.common.join("lfs").exists());
+        self.project.objects.is_stored_as(version, id, has_lfs)
     }
 
     /// Where `name` is in the checkout, if it has not changed since.
@@ -208,18 +213,10 @@ impl Origin {
     /// What fails here only makes a merge with the user's edits more cautious.
     fn make_survey(&self) -> Survey {
         let mut survey = Survey::default();
-        let mut uncommitted = vec![];
-        if let Some((repository, commit)) = self.repository.as_ref().zip(self.start.commit.as_ref()) {
-            let words = ["diff-index", "--raw", "-z", "--no-renames", "--no-abbrev", "--ignore-submodules", commit];
-            for change in git::raw_changes(&git::run(repository.unfiltered(&words), &[]).unwrap_or_default()) {
-                uncommitted.push(change.name.clone());
-                survey.modified.insert(change.name, change.old_id);
-            }
-            let untracked = repository.run(&["ls-files", "-z", "--others", "--exclude-standard"]);
-            uncommitted.extend(git::names(&untracked.unwrap_or_default()));
-        } else {
-            uncommitted = self.sources();
-        }
+        let uncommitted = match self.repository.as_ref().zip(self.start.commit.as_ref()) {
+            Some((repository, commit)) => self.survey_repository(&Name::default(), repository, commit, &mut survey),
+            None => self.sources(),
+        };
         let mut room = ALL_COPIES;
         for name in uncommitted {
             let Some((path, metadata)) = self.unchanged(&name) else { continue };
@@ -234,6 +231,27 @@ impl Origin {
         }
         let _ = disk::save(&self.survey_file(), &survey);
         survey
+    }
+
+    /// Notes the modified files of the repository at `top` and of its submodules, and gives all that is uncommitted.
+    fn survey_repository(&self, top: &Name, repository: &Repository, commit: &str, survey: &mut Survey) -> Vec<Name> {
+        let mut uncommitted = vec![];
+        let words = ["diff-index", "--raw", "-z", "--no-renames", "--no-abbrev", "--ignore-submodules", commit];
+        for change in git::raw_changes(&git::run(repository.unfiltered(&words), &[]).unwrap_or_default()) {
+            let name = top.join(change.name.path());
+            uncommitted.push(name.clone());
+            survey.modified.insert(name, change.old_id);
+        }
+        let untracked = repository.run(&["ls-files", "-z", "--others", "--exclude-standard"]).unwrap_or_default();
+        uncommitted.extend(git::names(&untracked).map(|name| top.join(name.path())));
+        for folder in repository.submodules().iter().map(|folder| top.join(folder.path())) {
+            if let Some(submodule) = self.project.repository(&folder.join(".git"))
+                && let Some(commit) = git::commit_of(&submodule.head(), &submodule.branches())
+            {
+                uncommitted.extend(self.survey_repository(&folder, &submodule, &commit, survey));
+            }
+        }
+        uncommitted
     }
 
     /// The files that are not ignored.

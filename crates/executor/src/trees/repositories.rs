@@ -8,6 +8,7 @@ use std::path::Path;
 use super::disk::{self, At};
 use super::git::Repository;
 use super::name::Name;
+use super::operation;
 use super::stack::Stack;
 
 /// The settings that a new repository keeps when it lands. None of them starts a program.
@@ -64,7 +65,7 @@ pub fn make_private(original: &Repository, folder: &Path) -> io::Result<()> {
     for part in ["refs", "packed-refs", "reftable", "config", "info", "hooks", "shallow"] {
         copy_all(&original.common, folder, part)?;
     }
-    for part in ["HEAD", "index", "info/sparse-checkout", "config.worktree"] {
+    for part in ["HEAD", "index", "info/sparse-checkout", "config.worktree"].into_iter().chain(operation::STATE) {
         copy_all(&original.folder, folder, part)?;
     }
     // The original may name its checkout, or have none.

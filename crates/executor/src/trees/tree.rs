@@ -18,7 +18,7 @@ use super::origin::Start;
 use super::project::Project;
 use super::relocate::Relocation;
 use super::stack::Stack;
-use super::work::Owner;
+use super::work::{BranchMove, Owner};
 
 pub const TREES: &str = "t";
 pub const LAYERS: &str = "layers";
@@ -40,6 +40,8 @@ pub struct Tree {
     pub head: String,
     /// The branches that it began with, by repository.
     pub branches: BTreeMap<Name, Branches>,
+    /// What its held work does to branches and that it cannot show: deletions, and moves that another came before.
+    pub unshown_moves: Vec<BranchMove>,
     /// In the checkout itself, the folders that were ignored at its start.
     pub unwatched: BTreeSet<Name>,
     /// Where the held work that it began with met a conflict.

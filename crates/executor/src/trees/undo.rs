@@ -20,7 +20,12 @@ pub fn undo(project: &Project, ledger: &mut Ledger, what: Undo) -> io::Result<Op
     let checkpoints = &ledger.checkpoints[span];
     let mut undone = Undone::default();
     let mut edits = vec![];
-    for (name, changes) in by_file(checkpoints.iter().flat_map(|checkpoint| &checkpoint.edits)) {
+    let mut changed = by_file(checkpoints.iter().flat_map(|checkpoint| &checkpoint.edits));
+    for repository in adopted_repositories(project, &changed) {
+        changed.retain(|name, _| **name != repository && name.beneath(&repository).is_none());
+        undone.left.insert(project.shown(&repository), "you have added to this repository".into());
+    }
+    for (name, changes) in changed {
         let now = checkout::current(project, name)?;
         let ignored = changes.iter().any(|edit| edit.ignored);
         match reverted(&project.objects, &changes, now.clone())? {
@@ -47,6 +52,16 @@ pub fn undo(project: &Project, ledger: &mut Ledger, what: Undo) -> io::Result<Op
         undone.branches = made.branches.iter().map(|moved| moved.branch.clone()).collect();
     }
     Ok(Some(undone))
+}
+
+/// The repositories that the job made and that have gained objects or refs since. Half of one would be of no use.
+fn adopted_repositories(project: &Project, changed: &BTreeMap<&Name, Vec<Edit>>) -> Vec<Name> {
+    let has_gained = |repository: &&Name| {
+        let mut contents =
+            ["objects", "refs"].into_iter().flat_map(|part| project.files().descendants(&repository.join(part)));
+        contents.any(|name| !changed.contains_key(&name))
+    };
+    changed.keys().copied().filter(|name| name.file_name() == ".git").filter(has_gained).cloned().collect()
 }
 
 /// The checkpoints whose changes `what` takes back.

@@ -65,6 +65,8 @@ pub struct Work {
     pub branches: Vec<BranchMove>,
     /// The content of the tree's `.git/HEAD`, if that was changed.
     pub head: Option<String>,
+    /// The commits at which it left a repository on no branch, by repository.
+    pub detached: Vec<(Name, String)>,
     /// The files that git could not bring back, and that it deletes or replaces.
     pub losses: Vec<Name>,
 }

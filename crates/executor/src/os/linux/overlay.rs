@@ -44,7 +44,9 @@ pub fn mount_overlay(root: &Path, layers: &[PathBuf], upper: &Path, work: &Path)
     if !is_privileged {
         let user = rustix::process::geteuid().as_raw();
         let group = rustix::process::getegid().as_raw();
-        unshare(UnshareFlags::NEWUSER | UnshareFlags::NEWNS)?;
+        // The kernel's own words for this, such as "No space left on device", would mislead.
+        let refused = |_| io::Error::other("this system refuses new user namespaces");
+        unshare(UnshareFlags::NEWUSER | UnshareFlags::NEWNS).map_err(refused)?;
         fs::write("/proc/self/setgroups", "deny")?;
         fs::write("/proc/self/uid_map", format!("{user} {user} 1"))?;
         fs::write("/proc/self/gid_map", format!("{group} {group} 1"))?;

@@ -67,7 +67,8 @@ impl Keeper {
         if work.is_empty() && (held.is_none() || work.owner.dispatch.is_none()) {
             return Ok(ended);
         }
-        landing::secure(&project, tree, &work)?;
+        ended.notes.extend(landing::secure_commits(&project, tree, &mut work)?);
+        landing::secure_outputs(&project, tree, &work)?;
         if fate != Fate::Hold {
             let merged = landing::merged(&project, &self.ledger, tree, &work)?;
             ended.conflicts = project.all_shown(&merged.conflicts);
@@ -124,6 +125,7 @@ impl Keeper {
             stamps.remove(&edit.name);
         }
         tree.seen.extend(stamps);
+        tree.unshown_moves.clear();
         tree.bases.extend(collected.work.edits.iter().map(|edit| (edit.name.clone(), edit.after.clone())));
         for moved in &collected.work.branches {
             let branches = tree.branches.entry(moved.repository.clone()).or_default();
