@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs the tests with copies in place of overlays, those of trees as an ordinary user too, and those with Python and npm.
+# Runs the tests with copies in place of overlays, both ways as an ordinary user too, and those with Python and npm.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 
@@ -11,11 +11,9 @@ cargo test --quiet --locked --test it -- --ignored workspace::toolchains
 NAC_TEST_TREES=copy cargo test --quiet --locked --test it -- --ignored workspace::toolchains
 NAC_TEST_TREES=copy cargo test --quiet --locked --test it
 
-nobody=(setpriv --reuid=nobody --regid=nogroup --clear-groups)
-if ((EUID == 0)) && "${nobody[@]}" test -r "$PWD/Cargo.toml"; then
+if ((EUID == 0)) && setpriv --reuid=nobody --regid=nogroup --clear-groups test -r "$PWD/Cargo.toml"; then
   chmod 1777 "${CARGO_TARGET_DIR:-target}/tmp"
-  runner="target.'cfg(unix)'.runner='${nobody[*]}'"
-  # Root's toolchain may be out of that user's reach.
-  cargo test --quiet --locked --config "$runner" --test it -- workspace:: --skip toolchains
-  NAC_TEST_TREES=copy cargo test --quiet --locked --config "$runner" --test it -- workspace:: --skip toolchains
+  runner="target.'cfg(unix)'.runner='$PWD/.ci/as-nobody'"
+  cargo test --quiet --locked --config "$runner" --test it
+  NAC_TEST_TREES=copy cargo test --quiet --locked --config "$runner" --test it
 fi

@@ -244,7 +244,8 @@ impl Session {
     /// Deletes its folder, unless it is live.
     pub(crate) async fn delete(&self) -> Result<(), Error> {
         let _lock = self.lock().await?;
-        tokio::fs::remove_dir_all(&self.folder).await.at(&self.folder)
+        // A tree that a crash left has folders that even their owner cannot enter.
+        crate::blocking::on(&self.folder, |folder| nac_executor::trees::remove_all(folder)).await.at(&self.folder)
     }
 
     /// Takes the lock, which is held until the file closes.

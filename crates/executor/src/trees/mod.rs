@@ -46,6 +46,7 @@ mod work;
 mod writer;
 
 pub(crate) use git::follow_pointer;
+pub use disk::remove_all;
 pub use git::{PLAIN_GIT, git_version, gitlinks, run_git_in};
 pub use ignored::is_cache;
 pub use keeper::Keeper;
