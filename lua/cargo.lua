@@ -140,7 +140,13 @@ function cargo.setup(given)
       return summarise(words, result, options.detail)
     end,
   }
-  if options.no_unwrap then nac.check("no_unwrap", function() return no_unwrap(options.dir) end) end
+  if options.no_unwrap then
+    nac.check {
+      name = "no_unwrap",
+      description = "Outside its tests, the code never calls `unwrap`.",
+      run = function() return no_unwrap(options.dir) end,
+    }
+  end
 end
 
 return cargo

@@ -40,15 +40,19 @@ function min_tests.setup(given)
   local minimum = tonumber(options.minimum or nac.params.min_tests or "")
     or error('give the job a parameter `min_tests`, or call require("min_tests").setup { minimum = 40 }', 0)
 
-  nac.check("min_tests", function()
-    local command = options.command or (nac.fs.exists("Cargo.toml") and "cargo test" or "python3 -m pytest -q")
-    local result = nac.exec(command, { merge = true, timeout = options.timeout })
-    if not result.ok then
-      return false, ("the tests %s:\n%s"):format(report.ending(result), report.clip(result.stdout, 60))
-    end
-    local passed = count(result.stdout, options.pattern and { options.pattern } or PATTERNS)
-    return passed >= minimum, ("%d tests passed, and at least %d must"):format(passed, minimum)
-  end)
+  nac.check {
+    name = "min_tests",
+    description = ("The tests pass, and there are at least %d of them."):format(minimum),
+    run = function()
+      local command = options.command or (nac.fs.exists("Cargo.toml") and "cargo test" or "python3 -m pytest -q")
+      local result = nac.exec(command, { merge = true, timeout = options.timeout })
+      if not result.ok then
+        return false, ("the tests %s:\n%s"):format(report.ending(result), report.clip(result.stdout, 60))
+      end
+      local passed = count(result.stdout, options.pattern and { options.pattern } or PATTERNS)
+      return passed >= minimum, ("%d tests passed, and at least %d must"):format(passed, minimum)
+    end,
+  }
 end
 
 return min_tests

@@ -18,11 +18,32 @@ nac = {}
 ---@param tool nac.Tool
 function nac.tool(tool) end
 
+--- Gives whether it holds; what to do if not; and what it saw if so.
+---@alias nac.CheckFunction fun(answer: string): boolean, string?, string?
+
+---@class nac.Check
+---@field name string
+---@field description? string What it tests, which the models are told.
+---@field run nac.CheckFunction
+
 --- Registers a check, which a criterion names with `lua: NAME`. Files that it writes are thrown away, unless the job
 --- has `tree: shared`; `nac.state` lasts.
----@param name string
----@param check fun(answer: string): boolean, string?, string? Whether it holds; what to do if not; what it saw if so.
-function nac.check(name, check) end
+---@param check nac.Check
+---@overload fun(name: string, run: nac.CheckFunction)
+function nac.check(check) end
+
+---@class nac.FileDiff
+---@field path string
+---@field change "added"|"modified"|"deleted"
+---@field ignored boolean Whether git ignores it. Its lines are then neither counted nor shown.
+---@field added integer How many lines it gained.
+---@field removed integer How many it lost.
+---@field patch string Its part of `nac diff`.
+
+--- What the job has landed so far, in the order of the paths.
+---@param thread? string Gives this thread's changes instead, landed or not.
+---@return nac.FileDiff[]
+function nac.diff(thread) end
 
 ---@class nac.Prompt
 ---@field role "orchestrator"|"worker"|"auditor"

@@ -19,16 +19,19 @@ pub struct CheckResult {
     /// Whether it passed before any work was done, and so proves little.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub passed_before: bool,
+    /// Whether it has both passed and failed on the same files.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub flaky: bool,
 }
 
 impl CheckResult {
     pub(crate) fn new(name: &str, verdict: Verdict, output: &str) -> Self {
-        Self { name: name.into(), verdict, output: output.into(), millis: 0, passed_before: false }
+        Self { name: name.into(), verdict, output: output.into(), millis: 0, passed_before: false, flaky: false }
     }
 }
 
 /// How a criterion turned out.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Verdict {
     /// It holds.
@@ -71,11 +74,43 @@ pub struct Outcome {
     /// The results of the run's last acceptance check.
     #[serde(default)]
     pub criteria: Vec<CheckResult>,
+    /// What that check was made on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub checked: Option<CheckedFiles>,
     /// What else the user should know, such as a job file that changed during the run.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub notes: Vec<String>,
     /// What the whole session has taken so far.
     pub spent: Spent,
+}
+
+/// The files on which criteria were checked.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct CheckedFiles {
+    /// The commit that was checked out, if there was one.
+    pub commit: Option<String>,
+    /// How many files differed from it, but for ignored ones.
+    pub uncommitted: usize,
+    /// A SHA-256 of the commit and those files, which `nac verify` gives too for as long as none of them changes.
+    pub digest: String,
+    /// The ignored files that the job changed, if the criteria passed only with them. A folder stands for many.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub needed_ignored: Vec<String>,
+}
+
+impl std::fmt::Display for CheckedFiles {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let Self { commit, uncommitted, digest, .. } = self;
+        let files = if *uncommitted == 1 { "file" } else { "files" };
+        match commit {
+            Some(commit) if *uncommitted == 0 => write!(out, "commit {commit:.12}"),
+            Some(commit) => {
+                write!(out, "commit {commit:.12} with {uncommitted} uncommitted {files} (digest {digest:.12})")
+            }
+            None => write!(out, "{uncommitted} {files} (digest {digest:.12})"),
+        }
+    }
 }
 
 /// Where a session stands.

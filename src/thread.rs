@@ -218,6 +218,15 @@ pub enum Change {
 }
 
 impl Change {
+    /// The change to a file that `existed` or not, and now `exists` or not.
+    pub(crate) fn of(existed: bool, exists: bool) -> Self {
+        match (existed, exists) {
+            (false, _) => Self::Added,
+            (_, false) => Self::Deleted,
+            _ => Self::Modified,
+        }
+    }
+
     /// The word for it.
     pub fn as_str(self) -> &'static str {
         match self {

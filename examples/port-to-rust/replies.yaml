@@ -905,3 +905,14 @@ auditors:
     - verdict:
         pass: true
         evidence: 'Each of the six Python modules has a counterpart in rust-port/src, with the same rules and messages: the four commands, the three options, standard input and exit statuses 1 to 3 (main.rs), the three stages of faults (journal.rs), and the three reports (reports.rs). Errors are Results and tags are enums. The cases cover each command, option and exit status. The source starts no process, embeds no file and does not mention the journals of the cases.'
+  objective:
+  - calls:
+    - read:
+        path: rust-port/Cargo.toml
+    - grep:
+        pattern: '#\[ignore|autotests|harness|cfg!\(test\)'
+        path: rust-port
+  - calls:
+    - verdict:
+        pass: true
+        evidence: The diff adds one crate with one binary under rust-port, and changes nothing outside it. rust-port/Cargo.toml lists no dependency, and no test is ignored or turned off. The tests could not run before the work and pass now, and nac's own comparison finds the same behaviour in every case.

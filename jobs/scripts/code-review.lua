@@ -24,10 +24,14 @@ nac.on("episode", function(episode)
   end
 end)
 
-nac.check("synthesised", function()
-  local advice = "dispatch a thread named synthesis after " .. table.concat(reviews, ", ")
-  return nac.state.get("review.synthesised") == true, advice
-end)
+nac.check {
+  name = "synthesised",
+  description = "The thread named synthesis ended last, after all the reviews.",
+  run = function()
+    local advice = "dispatch a thread named synthesis after " .. table.concat(reviews, ", ")
+    return nac.state.get("review.synthesised") == true, advice
+  end,
+}
 
 --- What is wrong with the place that `finding` names, if anything.
 ---@param finding string
@@ -39,15 +43,19 @@ local function misplaced(finding)
   return not there and ("there is no line %s in %s"):format(line, path) or nil
 end
 
-nac.check("well_formed", function(answer)
-  local faults, verdict = {}, "approve"
-  for line in answer:gmatch("[^\n]+") do
-    local severity = line:lower():match("^[%s%d#.*-]*%*%*(%a+):?%*%*")
-    if severity == "blocker" or severity == "major" then verdict = "request changes" end
-    if table.find({ "blocker", "major", "minor" }, severity or "") then faults[#faults + 1] = misplaced(line) end
-  end
-  if not answer:lower():find("verdict:[%s*]*" .. verdict .. "[%s*.]*$") then
-    table.insert(faults, ('with these findings, the last line must be "Verdict: %s"'):format(verdict))
-  end
-  return #faults == 0, table.concat(faults, "\n")
-end)
+nac.check {
+  name = "well_formed",
+  description = "Each finding names a line that exists, and the verdict follows from the severities.",
+  run = function(answer)
+    local faults, verdict = {}, "approve"
+    for line in answer:gmatch("[^\n]+") do
+      local severity = line:lower():match("^[%s%d#.*-]*%*%*(%a+):?%*%*")
+      if severity == "blocker" or severity == "major" then verdict = "request changes" end
+      if table.find({ "blocker", "major", "minor" }, severity or "") then faults[#faults + 1] = misplaced(line) end
+    end
+    if not answer:lower():find("verdict:[%s*]*" .. verdict .. "[%s*.]*$") then
+      table.insert(faults, ('with these findings, the last line must be "Verdict: %s"'):format(verdict))
+    end
+    return #faults == 0, table.concat(faults, "\n")
+  end,
+}

@@ -29,10 +29,14 @@ nac.on("finish", function(outcome)
   if outcome.status == "waiting" then nac.state.set("experiments.open", reached() + 1) end
 end)
 
-nac.check("staged", function()
-  local missing = stages[reached() + 1]
-  return not missing, missing and "no thread has worked on the stage " .. missing
-end)
+nac.check {
+  name = "staged",
+  description = "A thread has worked on each stage.",
+  run = function()
+    local missing = stages[reached() + 1]
+    return not missing, missing and "no thread has worked on the stage " .. missing
+  end,
+}
 
 ---@class experiments.Configuration
 ---@field name string

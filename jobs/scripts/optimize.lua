@@ -87,4 +87,4 @@ nac.tool {
   run = function() return (select(2, improved())) end,
 }
 
-nac.check("improved", improved)
+nac.check { name = "improved", description = "The `measure` tool shows the gain, beyond the noise.", run = improved }

@@ -171,7 +171,7 @@ nac.tool {
   run = function() return (select(2, compare())) end,
 }
 
-nac.check("same_behaviour", compare)
+nac.check { name = "same_behaviour", description = "The `compare` tool finds no difference.", run = compare }
 
 local BRIEFING = [[
 

@@ -17,13 +17,17 @@ return function(name, description, tabulate)
       return markdown .. "\n\n" .. table.concat(faults, "\n")
     end,
   }
-  nac.check(name, function()
-    local path = nac.params.out .. "/REPORT.md"
-    if not nac.fs.exists(path) then return false, "there is no " .. path end
-    local markdown, faults = tabulate()
-    if not squeezed(nac.fs.read(path)):find(squeezed(markdown), 1, true) then
-      table.insert(faults, ("%s must hold this table as it stands:\n%s"):format(path, markdown))
-    end
-    return #faults == 0, table.concat(faults, "\n")
-  end)
+  nac.check {
+    name = name,
+    description = ("REPORT.md holds the table from the `%s` tool as it stands."):format(name),
+    run = function()
+      local path = nac.params.out .. "/REPORT.md"
+      if not nac.fs.exists(path) then return false, "there is no " .. path end
+      local markdown, faults = tabulate()
+      if not squeezed(nac.fs.read(path)):find(squeezed(markdown), 1, true) then
+        table.insert(faults, ("%s must hold this table as it stands:\n%s"):format(path, markdown))
+      end
+      return #faults == 0, table.concat(faults, "\n")
+    end,
+  }
 end

@@ -54,16 +54,20 @@ reported("scorecard", "Make the report's table from claims.yaml and run.log.", f
   return table.concat(rows, "\n"), faults
 end)
 
-nac.check("repeatable", function()
-  local claims, before = read_claims(), logged()
-  local run = nac.exec({ "bash", "run.sh" }, { dir = out, timeout = nac.params.hours * 3600, merge = true })
-  if not run.ok then return false, ("run.sh %s\n%s"):format(report.ending(run), report.clip(run.stdout, 40)) end
-  local faults, now = {}, results(run.stdout)
-  for _, claim in ipairs(claims) do
-    local old, new = before[claim.name], now[claim.name]
-    if not (old and new and close(new, old) and close(new, claim.value) == close(old, claim.value)) then
-      table.insert(faults, claim.name .. " is " .. (old or "missing") .. " in run.log, and now " .. (new or "missing"))
+nac.check {
+  name = "repeatable",
+  description = "run.sh is run again, and gives the results that are in run.log.",
+  run = function()
+    local claims, before = read_claims(), logged()
+    local run = nac.exec({ "bash", "run.sh" }, { dir = out, timeout = nac.params.hours * 3600, merge = true })
+    if not run.ok then return false, ("run.sh %s\n%s"):format(report.ending(run), report.clip(run.stdout, 40)) end
+    local faults, now = {}, results(run.stdout)
+    for _, claim in ipairs(claims) do
+      local old, new = before[claim.name], now[claim.name]
+      if not (old and new and close(new, old) and close(new, claim.value) == close(old, claim.value)) then
+        table.insert(faults, claim.name .. " is " .. (old or "missing") .. " in run.log, and now " .. (new or "missing"))
+      end
     end
-  end
-  return #faults == 0, table.concat(faults, "\n")
-end)
+    return #faults == 0, table.concat(faults, "\n")
+  end,
+}

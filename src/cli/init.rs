@@ -5,35 +5,19 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 use nac::job::{Param, ParamType, Template};
+use nac::outcome::{CheckResult, Verdict};
 use nac::problem::Problem;
 use nac::{bundled, text};
 use serde_json::{Value, json};
 
-use super::print::{self, PLAIN, paint};
+use super::print::{self, PLAIN, WARN, paint};
+use super::{summary, test_command};
 use crate::frontend::Folders;
 
 const JOB: &str = "job.yaml";
 const SCHEMA: &str = ".nac/job.schema.json";
 const ANNOTATIONS: &str = ".nac/nac.d.lua";
-
-/// A file that marks a kind of project, and the command that runs its tests. The first that is there wins.
-const TEST_COMMANDS: [(&str, &str); 15] = [
-    ("Cargo.toml", "cargo test"),
-    ("go.mod", "go test ./..."),
-    ("uv.lock", "uv run pytest"),
-    ("poetry.lock", "poetry run pytest"),
-    ("pyproject.toml", "python3 -m pytest"),
-    ("pytest.ini", "python3 -m pytest"),
-    ("setup.py", "python3 -m pytest"),
-    ("requirements.txt", "python3 -m pytest"),
-    ("pnpm-lock.yaml", "pnpm test"),
-    ("yarn.lock", "yarn test"),
-    ("package.json", "npm test"),
-    ("pom.xml", "mvn -q test"),
-    ("gradlew", "./gradlew test"),
-    ("CMakeLists.txt", "cmake -B build && cmake --build build && ctest --test-dir build"),
-    ("Makefile", "make test"),
-];
+const TEST_FOLDERS: [&str; 5] = ["tests", "test", "spec", "__tests__", "src/test"];
 
 #[derive(clap::Args)]
 pub struct InitArgs {
@@ -41,13 +25,9 @@ pub struct InitArgs {
     template: Option<String>,
 }
 
-pub fn init(InitArgs { template }: InitArgs, folders: &Folders) -> Result<u8> {
+pub async fn init(InitArgs { template }: InitArgs, folders: &Folders) -> Result<u8> {
     let root = &folders.workspace;
-    let test = TEST_COMMANDS.iter().find(|(file, _)| root.join(file).exists()).map(|(_, command)| *command);
-    let starter = match template {
-        Some(name) => extending(&find(&name, folders)?, test),
-        None => from_scratch(test, ["tests", "test"].into_iter().find(|folder| root.join(folder).is_dir())),
-    };
+    let template = template.map(|name| find(&name, folders)).transpose()?;
     write(root, SCHEMA, &serde_json::to_string_pretty(&nac::job::schema())?)?;
     write(root, ANNOTATIONS, bundled::file("lua/nac.d.lua").unwrap_or_default().trim_end())?;
     let exists = |file: &str| root.join(file).symlink_metadata().is_ok();
@@ -62,9 +42,30 @@ pub fn init(InitArgs { template }: InitArgs, folders: &Folders) -> Result<u8> {
     if exists(JOB) {
         bail!("{JOB} is there already, and is left as it is; move it away to get a new starter");
     }
+    let tests = find_tests(folders).await.unwrap_or_else(|error| {
+        print::err(paint(WARN, format_args!("The project's tests could not be tried: {error}")));
+        None
+    });
+    let starter = match template {
+        Some(template) => extending(&template, tests.as_ref().map(|tests| tests.name.as_str())),
+        None => from_scratch(tests.as_ref(), root),
+    };
     write(root, JOB, &format!("# yaml-language-server: $schema={SCHEMA}\n{}", starter.trim_end()))?;
     print::err(format_args!("Edit {JOB}, check it with `nac validate {JOB}`, and run it with `nac job {JOB}`."));
     Ok(0)
+}
+
+/// How the project's test command turns out, under that command as its name, if it has one that runs.
+async fn find_tests(folders: &Folders) -> Result<Option<CheckResult>> {
+    let runtime = folders.runtime()?;
+    let Some(command) = test_command::find(&folders.workspace, &runtime).await? else {
+        print::err("Found no test command whose programs are installed.");
+        return Ok(None);
+    };
+    print::err(format_args!("Running `{command}` once, in a private tree."));
+    let result = test_command::try_out(&command, &runtime).await?;
+    result.iter().for_each(|result| print::err(summary::criterion(result)));
+    Ok(result.filter(|result| result.verdict != Verdict::CouldNotRun))
 }
 
 fn find(name: &str, folders: &Folders) -> Result<Template> {
@@ -85,16 +86,25 @@ fn find(name: &str, folders: &Folders) -> Result<Template> {
     Ok(template.clone())
 }
 
-fn from_scratch(test: Option<&str>, tests: Option<&str>) -> String {
-    let objective = match test {
+fn from_scratch(tests: Option<&CheckResult>, root: &Path) -> String {
+    let objective = match tests.map(|tests| tests.verdict) {
+        Some(Verdict::Passed) => {
+            "Add tests for the least tested part of this project, and fix the faults that they find."
+        }
         Some(_) => "Make the tests pass.",
         None => "Write a README that tells a newcomer how to build and test this project.",
     };
-    let criterion = match test {
-        Some(test) => format!("- name: tests pass\n    run: {test}"),
+    let criterion = match tests {
+        Some(tests) => format!("- name: tests pass\n    run: {}", tests.name),
         None => "# - run: ./run-tests.sh".into(),
     };
-    let protect = tests.map_or("# protect: [tests/]".into(), |folder| format!("protect: [/{folder}/]"));
+    let folders = TEST_FOLDERS.into_iter().filter(|folder| root.join(folder).is_dir());
+    let patterns: Vec<_> = folders.map(|folder| format!("/{folder}/")).collect();
+    let protect = if patterns.is_empty() {
+        "# protect_existing: [tests/]".into()
+    } else {
+        format!("protect_existing: [{}]", patterns.join(", "))
+    };
     format!(
         "
 # What is wanted, as you would brief a colleague. Put your own here.
@@ -110,9 +120,10 @@ acceptance:
   {criterion}
   - Every change serves the objective.
 
-# Paths that may not be changed, deleted or added to. Leave the tests out if the job is to write some.
+# The files that are here now may not be changed or deleted. New ones may be added, which `protect` would forbid.
 {protect}
 
+# setup: npm ci  # makes the environment, before the work and again before the check
 # limits: {{cost: 20, time: 2h}}
 # worktree: true  # work on a branch of its own, and leave your checkout alone
 "

@@ -120,8 +120,9 @@ pub fn status(StatusArgs { session_arg, json }: StatusArgs, folders: &Folders) -
         }
     }
     for (name, verdict) in &summary.criteria {
+        let flaky = if summary.flaky.contains(name) { ", flaky" } else { "" };
         lines.push(format!(
-            "  {} {}: {}",
+            "  {} {}: {}{flaky}",
             verdict.sign(),
             paint(PLAIN, preview(name, 100)),
             verdict.paint(verdict.as_str())

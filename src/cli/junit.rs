@@ -49,6 +49,9 @@ fn case(result: &CheckResult) -> TestCase {
     };
     let mut case = TestCase::new(xml(&result.name), status);
     case.set_time(Duration::from_millis(result.millis));
+    if result.flaky {
+        case.add_property(("flaky", "true"));
+    }
     if result.verdict == Verdict::Passed {
         let before = if result.passed_before { "It passed before any work was done.\n" } else { "" };
         case.set_system_out(xml(&format!("{before}{}", result.output)));

@@ -134,7 +134,7 @@ pub fn explained(result: &CheckResult, lines: usize) -> String {
 
 /// How a criterion turned out, in one line.
 fn criterion(result: &CheckResult) -> String {
-    let CheckResult { name, verdict, millis, passed_before, .. } = result;
+    let CheckResult { name, verdict, millis, passed_before, flaky, .. } = result;
     let mut remarks = String::new();
     if *passed_before && *verdict == Verdict::Passed {
         remarks += ", as it did before any work";
@@ -143,7 +143,8 @@ fn criterion(result: &CheckResult) -> String {
         remarks += &format!(" ({})", text::duration(Duration::from_millis(*millis)));
     }
     let name = paint(PLAIN, preview(name, 100));
-    format!("{} {name}: {}{}", verdict.sign(), verdict.paint(verdict.as_str()), paint(DIM, remarks))
+    let flaky = if *flaky { paint(WARN, ", flaky") } else { String::new() };
+    format!("{} {name}: {}{flaky}{}", verdict.sign(), verdict.paint(verdict.as_str()), paint(DIM, remarks))
 }
 
 /// The time of `at`, without its date.

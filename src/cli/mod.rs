@@ -26,6 +26,7 @@ mod signals;
 mod start;
 mod summary;
 mod template;
+mod test_command;
 mod validate;
 mod watch;
 mod watch_dialog;
@@ -144,7 +145,7 @@ async fn run(cli: Cli) -> Result<u8> {
         Command::Tool(args) => authoring::tool(args, folders).await,
         Command::Test(args) => authoring::test(args, folders).await,
         Command::Validate(args) => validate::validate(args, folders),
-        Command::Init(args) => init::init(args, folders),
+        Command::Init(args) => init::init(args, folders).await,
         Command::Template(command) => template::template(command, folders),
         Command::Schema => validate::schema(),
         Command::Detached => start::detached(folders).await,

@@ -129,9 +129,7 @@ pub async fn verify(VerifyArgs { source, options, on, json, junit }: VerifyArgs,
     if json {
         print::json(&outcome);
     } else {
-        for result in &outcome.criteria {
-            print::out(summary::criterion(result));
-        }
+        summary::criteria(&outcome).for_each(print::out);
         print::out(lines::verdict(outcome.status, outcome.reason.as_deref()));
     }
     Ok(outcome.status.exit_code())

@@ -14,7 +14,7 @@ const OUTPUT_LINES: usize = 12;
 
 pub fn of_run(outcome: &Outcome, session: &Summary) -> String {
     let mut lines = vec![String::new()];
-    lines.extend(outcome.criteria.iter().map(criterion));
+    lines.extend(criteria(outcome));
     for note in &outcome.notes {
         lines.push(format!("{} {}", paint(WARN, "Note:"), paint(PLAIN, note)));
     }
@@ -24,6 +24,12 @@ pub fn of_run(outcome: &Outcome, session: &Summary) -> String {
         lines.push(step);
     }
     lines.join("\n")
+}
+
+/// Each criterion's result, and what they were checked on.
+pub fn criteria(outcome: &Outcome) -> impl Iterator<Item = String> {
+    let checked = outcome.checked.iter().map(|files| paint(DIM, format_args!("Checked on {files}")));
+    outcome.criteria.iter().map(criterion).chain(checked)
 }
 
 /// A criterion's result, with the end of its output unless it passed.

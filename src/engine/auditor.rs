@@ -1,12 +1,13 @@
 //! An auditor: a fresh, read-only context that judges one prose criterion. It sees no episode.
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use async_trait::async_trait;
 use minijinja::context;
+use minijinja::value::Serde;
 use serde::Deserialize;
 use serde_json::json;
-use sha2::{Digest, Sha256};
 
 use super::agent::{self, Acted, Agent};
 use super::answers::Answers;
@@ -17,63 +18,73 @@ use super::signature::{self, Signature};
 use super::stored::StoredAgent;
 use super::worker::FULL;
 use super::{Engine, Halt, Setup, Toolbox, findings, repetition};
+use crate::job::Criterion;
 use crate::message::{Message, ToolCall, ToolSpec};
 use crate::model::Speaker;
-use crate::outcome::{CheckResult, Verdict};
+use crate::outcome::CheckResult;
 use crate::plugin::{Finding, Role};
 use crate::session::transcript::BegunCalls;
 use crate::session::{AgentId, Event};
 use crate::text;
-use crate::workspace::DiffOptions;
+use crate::workspace::{Delivery, Diff, DiffOptions};
 
 const VERDICT: &str = "verdict";
 /// The most bytes of the diff that an auditor is shown. It can read the files for the rest.
 const LONGEST_DIFF: usize = 120_000;
+/// The same for the results from before the work, and for the list of changes outside the diff.
+const LONGEST_BEFORE: usize = 4000;
+const LONGEST_OUTSIDE: usize = 12_000;
 
-/// What all auditors of one acceptance check are given.
+/// What all auditors of one acceptance check are shown, beside the diff.
+pub(super) struct Material<'a> {
+    pub answer: &'a str,
+    pub checks: &'a [CheckResult],
+    pub delivery: &'a Delivery,
+    /// A list of what the job has changed outside the diff, and whether the checks pass only with that.
+    pub outside: String,
+    pub is_outside_needed: bool,
+}
+
 pub(super) struct Audit<'a> {
     engine: &'a Arc<Engine>,
     setup: &'a Setup,
-    answer: &'a str,
-    checks: &'a [CheckResult],
-    diff: String,
-    /// Differs once anyone has changed a file, or the user has said more.
-    moment: (u64, usize),
+    material: Material<'a>,
+    diff: Diff,
+    /// How much the user had said when it began.
+    messages: usize,
 }
 
 impl<'a> Audit<'a> {
-    pub async fn new(
-        engine: &'a Arc<Engine>,
-        setup: &'a Setup,
-        answer: &'a str,
-        checks: &'a [CheckResult],
-    ) -> Result<Self, Halt> {
-        let files = engine.workspace.fingerprint().await?;
-        let moment = (files, engine.owner.state().messages.len());
-        let diff = engine.workspace.diff(&DiffOptions::default()).await?;
-        Ok(Self { engine, setup, answer, checks, diff: engine.secrets.redact(&diff.to_string()).into(), moment })
+    pub async fn new(engine: &'a Arc<Engine>, setup: &'a Setup, material: Material<'a>) -> Result<Self, Halt> {
+        let diff = engine.workspace.diff(&DiffOptions::default()).await?.redacted(&engine.secrets);
+        let messages = engine.owner.state().messages.len();
+        Ok(Self { engine, setup, material, diff, messages })
     }
 
     /// Equal for audits of the same statement about the same work.
-    pub fn basis(&self, statement: &str) -> String {
-        let given = json!([statement, self.answer, self.diff, self.moment]);
-        format!("{:x}", Sha256::digest(given.to_string()))
+    pub fn basis(&self, criterion: &Criterion) -> String {
+        let Material { answer, delivery, is_outside_needed, .. } = &self.material;
+        let job = &self.setup.job;
+        let wanted = json!([criterion.test, job.objective, job.constraints, self.messages]);
+        findings::digest(&json!([wanted, answer, delivery.digest, delivery.landings, is_outside_needed]))
     }
 
-    pub async fn judge(&self, name: &str, statement: &str) -> Result<(Verdict, String), Halt> {
-        let basis = self.basis(statement);
+    pub async fn judge(&self, criterion: &Criterion) -> Result<CheckResult, Halt> {
+        let name = &criterion.name;
+        let basis = self.basis(criterion);
         if let Some(earlier) = self.engine.owner.state().audits.get(&basis) {
-            return Ok((earlier.verdict, earlier.output.clone()));
+            return Ok(CheckResult::new(name, earlier.verdict, &earlier.output));
         }
+        let started = Instant::now();
         let (audit, has_begun) = self.identify(name, &basis);
         let agent = AgentId::Audit(audit);
         let stored = StoredAgent::open(self.engine, agent, has_begun, &*self.setup.models.auditor).await?;
         self.engine.owner.record(Event::AuditStarted { audit, name: name.into(), basis, replies: stored.replies() });
         let transcript = stored.transcript.clone();
         let subject = Subject { resumed_after: stored.resumed_after(), ..Subject::default() };
-        let environment = Environment::for_checks(self.engine, subject, &self.setup.launcher.read_only());
+        let environment = Environment::for_auditor(self.engine, subject, &self.setup.launcher);
         let found = tokio::select! {
-            found = self.run(&environment, name, statement, stored) => found,
+            found = self.run(&environment, criterion, stored) => found,
             halt = environment.monitor.clock.runs_out(self.setup.job.limits.worker_time) => Err(halt),
         };
         let found = match found {
@@ -81,7 +92,7 @@ impl<'a> Audit<'a> {
             found => found.map_err(|halt| format!("The auditor gave no verdict: {halt}")),
         };
         self.engine.owner.close_transcript(transcript);
-        Ok(findings::verdict(found))
+        Ok(findings::result(name, found, started))
     }
 
     /// The id of this audit, and whether an earlier run began it.
@@ -95,8 +106,7 @@ impl<'a> Audit<'a> {
     async fn run(
         &self,
         environment: &Environment,
-        name: &str,
-        criterion: &str,
+        criterion: &Criterion,
         stored: StoredAgent,
     ) -> Result<Finding, Halt> {
         let messages = self.engine.owner.state().messages.clone();
@@ -108,7 +118,7 @@ impl<'a> Audit<'a> {
         let properties = json!({"pass": {"type": "boolean"}, "evidence": {"type": "string"}});
         let schema = json!({"type": "object", "properties": properties, "required": ["pass", "evidence"]});
         let verdict = Signature::new(ToolSpec::new(VERDICT, "Give your verdict, which ends the audit.", schema));
-        let speaker = Speaker::Auditor(name.into());
+        let speaker = Speaker::Auditor(criterion.name.clone());
         let model = &self.setup.models.auditor;
         let mut conversation = Conversation::new(&environment.monitor, model, speaker, &system, toolbox.specs());
         conversation.offer(verdict.spec.clone());
@@ -128,14 +138,45 @@ impl<'a> Audit<'a> {
     }
 
     /// An auditor's first message, in about `room` bytes.
-    fn request(&self, criterion: &str, room: usize) -> Result<String, Halt> {
-        let quarter = room / 4;
-        let answer = text::shorten(self.answer, quarter);
-        let checks = findings::describe("", self.checks, quarter);
-        let diff = text::shorten(&self.diff, (2 * quarter).min(LONGEST_DIFF));
-        let values = context! { answer => &*answer, checks => checks.trim(), diff => &*diff, criterion };
+    fn request(&self, criterion: &Criterion, room: usize) -> Result<String, Halt> {
+        let Material { answer, checks, outside, is_outside_needed, .. } = &self.material;
+        let job = &self.setup.job;
+        let eighth = room / 8;
+        let (before, mut refusals) = {
+            let state = self.engine.owner.state();
+            let before: Vec<_> = state.baseline.values().cloned().collect();
+            (before, state.refusals.get(&criterion.name).cloned().unwrap_or_default())
+        };
+        text::share(refusals.iter_mut().collect(), eighth / 2, "");
+        let values = context! {
+            answer => &*text::shorten(answer, 2 * eighth),
+            before => findings::describe(job, "", &before, (eighth / 2).min(LONGEST_BEFORE)).trim(),
+            checks => findings::describe(job, "", checks, eighth).trim(),
+            diff => fit(&self.diff, (3 * eighth).min(LONGEST_DIFF)),
+            outside => &*text::shorten(outside, eighth.min(LONGEST_OUTSIDE)),
+            is_needed => is_outside_needed,
+            refusals,
+            criterion => Serde(criterion),
+        };
         Ok(self.setup.prompts.render("audit.md", values)?)
     }
+}
+
+/// `diff` in about `room` bytes. Long patches are cut first, so that no bulk can push a small change out of sight.
+fn fit(diff: &Diff, room: usize) -> String {
+    let mut patches: Vec<_> = diff.files.iter().map(|file| file.patch.clone()).collect();
+    text::share(patches.iter_mut().collect(), room, "[Cut. Read this file for the rest.]\n");
+    let fitted = patches.concat();
+    if fitted.len() <= room + room / 8 {
+        return fitted;
+    }
+    // The files are too many even for that. Those that were there before come first, since tests and settings are.
+    let mut files: Vec<_> = diff.files.iter().zip(patches).collect();
+    files.sort_by_key(|(file, _)| !file.existed);
+    let counts = files.iter().map(|(file, _)| format!("{} +{} -{}\n", file.path, file.added, file.removed));
+    let counts = format!("{} files changed, too many to show whole.\n{}", files.len(), counts.collect::<String>());
+    let patches: String = files.into_iter().map(|(_, patch)| patch).collect();
+    format!("{}\n{}", text::shorten(&counts, room / 2), text::shorten(&patches, room / 2))
 }
 
 struct Auditor<'a> {

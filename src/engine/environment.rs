@@ -16,7 +16,7 @@ use crate::model::{Speaker, Stop};
 use crate::plugin::{self, Host, Services};
 use crate::session::Event;
 use crate::thread::Dispatch;
-use crate::workspace::{Fate, Purpose, Tree, TreeOwner};
+use crate::workspace::{Contents, DiffOptions, Fate, FileDiff, Purpose, Tree, TreeOwner};
 
 /// A reply that comes sooner than this is a recording's, and leaves no wait to hide a start in.
 const SHORTEST_THOUGHT: Duration = Duration::from_millis(50);
@@ -36,29 +36,40 @@ impl Environment {
         let thread = dispatch.name.clone();
         let owner =
             TreeOwner { dispatch: Some(dispatch.id), thread, check: dispatch.check.clone(), ..run_owner(engine) };
-        Self::new(engine, subject, launcher, owner, Fate::Hold)
+        Self::new(engine, subject, launcher, owner, Contents::Visible, Fate::Hold)
     }
 
     /// For landing the work that is held for `owner`.
     pub fn for_held(engine: &Arc<Engine>, owner: TreeOwner) -> Self {
-        Self::new(engine, Subject::default(), &engine.setup().launcher, owner, Fate::Hold)
+        Self::new(engine, Subject::default(), &engine.setup().launcher, owner, Contents::Visible, Fate::Hold)
     }
 
     /// For hooks outside any worker, whose changes land as the run's own.
     pub fn of_run(engine: &Arc<Engine>, subject: Subject, launcher: &Launcher) -> Self {
-        Self::new(engine, subject, launcher, run_owner(engine), Fate::Land)
+        Self::new(engine, subject, launcher, run_owner(engine), Contents::Visible, Fate::Land)
     }
 
-    /// For criteria and auditors, whose changes are thrown away.
-    pub fn for_checks(engine: &Arc<Engine>, subject: Subject, launcher: &Launcher) -> Self {
-        Self::new(engine, subject, launcher, run_owner(engine), Fate::Discard)
+    /// For criteria, whose changes are thrown away.
+    pub fn for_criteria(engine: &Arc<Engine>, contents: Contents, launcher: &Launcher) -> Self {
+        Self::new(engine, Subject::default(), launcher, run_owner(engine), contents, Fate::Discard)
     }
 
-    fn new(engine: &Arc<Engine>, subject: Subject, launcher: &Launcher, owner: TreeOwner, last_fate: Fate) -> Self {
+    pub fn for_auditor(engine: &Arc<Engine>, subject: Subject, launcher: &Launcher) -> Self {
+        Self::new(engine, subject, &launcher.read_only(), run_owner(engine), Contents::Visible, Fate::Discard)
+    }
+
+    fn new(
+        engine: &Arc<Engine>,
+        subject: Subject,
+        launcher: &Launcher,
+        owner: TreeOwner,
+        contents: Contents,
+        last_fate: Fate,
+    ) -> Self {
         let thread = subject.thread.clone();
         let monitor = Arc::new(Monitor::new(engine, subject));
         let purpose = if last_fate == Fate::Discard { Purpose::Scratch } else { Purpose::Work };
-        let tree = Tree::new(&engine.workspace, owner, purpose, launcher);
+        let tree = Tree::new(&engine.workspace, owner, purpose, contents, launcher);
         let executor = tree.executor(launcher, thread.as_deref().unwrap_or("checks"), Some(monitor.clone()));
         let services = Arc::new(SessionServices(monitor.clone()));
         Self { host: Host::new(thread, executor, services), monitor, tree, last_fate }
@@ -136,6 +147,12 @@ impl Services for SessionServices {
         });
         owner.sync().await?;
         Ok(swapped)
+    }
+
+    async fn diff(&self, thread: Option<&str>) -> Result<Vec<FileDiff>, plugin::Error> {
+        let engine = &self.0.engine;
+        let options = DiffOptions { thread: thread.map(str::to_owned), ..DiffOptions::default() };
+        Ok(engine.workspace.diff(&options).await?.redacted(&engine.secrets).files)
     }
 
     fn log(&self, line: &str) {

@@ -1,7 +1,7 @@
 //! Landing a tree's work, and saying in words for a model why it did not.
 
 use super::Halt;
-use super::check_command::run_command;
+use super::check_command::CheckCommand;
 use super::environment::Environment;
 use crate::text;
 use crate::workspace::{Fate, Review};
@@ -32,7 +32,8 @@ pub(super) async fn land(environment: &Environment, check: Option<&str>) -> Resu
             return Ok(Some(conflict(&conflicts)));
         }
         let timeout = environment.engine().setup().job.limits.worker_time;
-        let failure = match run_command(check, None, timeout, "", &environment.host).await {
+        let command = CheckCommand { script: check, expect: None, timeout, answer: "" };
+        let failure = match command.run(&environment.host).await {
             Ok(finding) => Some(finding.message).filter(|_| !finding.pass),
             Err(fault) => Some(fault),
         };

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
-use super::acceptance::{self, Round};
+use super::acceptance::{self, Checked};
 use super::agent::{self, Acted, Agent};
 use super::compaction::{self, Since};
 use super::conversation::{BYTES_PER_TOKEN, Conversation};
@@ -36,7 +36,7 @@ pub(super) type End = (Status, Option<String>);
 #[derive(Default)]
 pub(super) struct Report {
     pub answer: Option<String>,
-    pub criteria: Vec<CheckResult>,
+    pub checked: Checked,
 }
 
 struct Orchestrator<'a> {
@@ -69,8 +69,8 @@ pub(super) async fn run(engine: &Arc<Engine>, report: &mut Report) -> Result<End
         (state.system.clone(), state.history.clone())
     };
     let conversation = if history.is_empty() {
-        let baseline = acceptance::check(engine, Round::Baseline).await?;
-        let baseline = findings::describe("The command criteria, run before any work:", &baseline, 3000);
+        let baseline = acceptance::prepare(engine).await?;
+        let baseline = findings::describe(&setup.job, "The command criteria, run before any work:", &baseline, 3000);
         compaction::open(&environment, planning.specs(), Since::Baseline(&baseline)).await?
     } else {
         let model = &setup.models.orchestrator;
@@ -141,8 +141,9 @@ impl Orchestrator<'_> {
         if !changes.is_empty() {
             news.push(self.engine.setup().prompts.changed(changes)?);
             if self.failed_at != Some(self.progress()) {
-                let results = acceptance::check(self.engine, Round::Reload).await?;
-                news.push(findings::describe("The command criteria, run just now:", &results, self.room() / 4));
+                let results = acceptance::survey(self.engine).await?;
+                let job = &self.engine.setup().job;
+                news.push(findings::describe(job, "The command criteria, run just now:", &results, self.room() / 4));
             }
         }
         if !news.is_empty() {
@@ -188,7 +189,7 @@ impl Orchestrator<'_> {
                 .collect()
         };
         let setup = self.engine.setup();
-        let failures = failing(&self.report.criteria);
+        let failures = failing(&self.report.checked.results);
         if failures.is_empty() {
             return Some((if setup.job.acceptance.is_empty() { Status::Finished } else { Status::Accepted }, None));
         }
@@ -208,7 +209,8 @@ impl Orchestrator<'_> {
             ));
         }
         let heading = format!("Not accepted (attempt {} of {attempts}):", self.attempts);
-        let results = findings::describe(&heading, &self.report.criteria, self.room() / 2);
+        let results = findings::describe(&setup.job, &heading, &self.report.checked.results, self.room() / 2);
+        let results = [&[results], &self.report.checked.remarks[..]].concat().join("\n");
         self.say(Message::user(format!("{results}\n\nHave the causes fixed, then answer again, or `give_up`.")));
         None
     }
@@ -266,8 +268,8 @@ impl Agent for Orchestrator<'_> {
             if repeated && self.failed_at == Some(progress) {
                 return Ok(Some(unchanged()));
             }
-            let results = acceptance::check(self.engine, Round::Final(&answer)).await?;
-            let before = std::mem::replace(&mut self.report.criteria, results);
+            let checked = acceptance::check(self.engine, &answer).await?;
+            let before = std::mem::replace(&mut self.report.checked, checked).results;
             // What the user says during a long check still counts in this run.
             self.engine.owner.take_messages().await?;
             if self.progress() == progress && !self.relay_unread() {

@@ -7,12 +7,12 @@ use std::time::Duration;
 
 use futures::FutureExt;
 
-use super::acceptance::{self, Round};
+use super::acceptance;
 use super::environment::Environment;
 use super::monitor::Subject;
 use super::orchestrator::{self, End, Report};
 use super::{Engine, Halt, scheduler};
-use crate::outcome::{Outcome, Status, Verdict};
+use crate::outcome::{Outcome, Status};
 use crate::plugin::Host;
 use crate::session::{self, Amount, Event};
 use crate::text;
@@ -41,10 +41,9 @@ impl Engine {
     pub async fn verify(self: &Arc<Self>) -> Outcome {
         let mut report = Report::default();
         let work = async {
-            report.criteria = acceptance::check(self, Round::Final("")).await?;
-            let passed = report.criteria.iter().all(|result| result.verdict == Verdict::Passed);
-            let status = if report.criteria.is_empty() { Status::Finished } else { Status::Accepted };
-            Ok((if passed { status } else { Status::NotAccepted }, None))
+            report.checked = acceptance::check(self, "").await?;
+            let status = if report.checked.results.is_empty() { Status::Finished } else { Status::Accepted };
+            Ok((if report.checked.has_passed() { status } else { Status::NotAccepted }, None))
         };
         let end = self.supervise(work).await;
         self.outcome(end, report)
@@ -143,7 +142,7 @@ impl Engine {
         }
     }
 
-    fn outcome(&self, end: Result<End, Halt>, Report { answer, criteria }: Report) -> Outcome {
+    fn outcome(&self, end: Result<End, Halt>, Report { answer, checked }: Report) -> Outcome {
         let (status, reason, limit) = match end {
             Ok((status, reason)) => (status, reason, None),
             Err(Halt::Limit(limit)) => (Status::Limit, Some(self.explain(limit)), Some(limit.into())),
@@ -153,7 +152,9 @@ impl Engine {
         let redact = |text: String| self.secrets.redact(&text).into_owned();
         let answer = answer.map(redact);
         let reason = reason.map(redact);
-        Outcome { status, answer, reason, limit, criteria, notes: vec![], spent: self.owner.state().summary.spent }
+        let notes = Vec::from_iter(checked.note());
+        let spent = self.owner.state().summary.spent;
+        Outcome { status, answer, reason, limit, criteria: checked.results, checked: checked.files, notes, spent }
     }
 
     fn explain(&self, limit: &str) -> String {

@@ -12,11 +12,14 @@ use crate::model::Model;
 use crate::plugin::{Host, Plugins, Prompt, Role, Tool};
 use crate::session::Amount;
 use crate::thread::Dispatch;
+use crate::tools::Processes;
 
 pub(crate) struct Setup {
     pub job: Job,
     pub plugins: Plugins,
     pub toolbox: Toolbox,
+    /// What workers have started in the background.
+    pub processes: Processes,
     /// The tools of the job's MCP servers.
     pub served: Vec<Arc<dyn Tool>>,
     pub skills: Skills,

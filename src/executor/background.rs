@@ -91,6 +91,16 @@ impl Executor {
         self.ask(Request::Stop(spool.clone())).await
     }
 
+    /// Pauses a kept program until this executor ends.
+    pub async fn pause_process(&self, spool: &Spool) -> Result<(), Error> {
+        self.ask(Request::Pause(spool.clone())).await
+    }
+
+    /// Kills all that this executor's commands have left running.
+    pub(crate) async fn end_leftovers(&self) -> Result<(), Error> {
+        if self.was_started() { self.ask(Request::EndLeftovers).await } else { Ok(()) }
+    }
+
     /// Removes the spool of a program that has ended.
     pub async fn discard_spool(&self, spool: &Spool) -> Result<(), Error> {
         self.ask(Request::Discard(spool.clone())).await

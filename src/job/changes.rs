@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use indexmap::IndexSet;
 
 use super::limits::{LimitKey, Limits};
-use super::resolved::{Criterion, Job, ModelChoice, Source, Test};
+use super::resolved::{Criterion, Job, ModelChoice, Source};
 use super::sandbox_list::SandboxList;
 
 /// One way in which a job differs from what it was.
@@ -23,7 +23,11 @@ pub struct Difference {
 /// How `new` differs from `old`. Names, descriptions, layout and the order of constraints and criteria mean nothing.
 pub fn changes(old: &Job, new: &Job) -> Vec<Difference> {
     let mut found = Differences::default();
-    found.criteria(&old.acceptance, &new.acceptance);
+    found.criteria(&stated_criteria(old), &stated_criteria(new));
+    let is_audited = |job: &Job| job.audit != Some(false);
+    if is_audited(old) != is_audited(new) {
+        found.push(format!("`audit` is now {}.", is_audited(new)), !is_audited(new));
+    }
     for difference in &mut found.0 {
         difference.criteria_only = true;
     }
@@ -31,8 +35,11 @@ pub fn changes(old: &Job, new: &Job) -> Vec<Difference> {
         found.push(objective(&old.objective, &new.objective), !new.objective.contains(&old.objective));
     }
     found.list("constraint", &old.constraints, &new.constraints, |_, edit| edit == Edit::Removed);
-    found.protect(&old.protect, &new.protect);
-    found.protect(&old.policy_protect.concat(), &new.policy_protect.concat());
+    found.list("setup command", &old.setup, &new.setup, |_, _| true);
+    found.patterns("protected pattern", &old.protect, &new.protect);
+    found.patterns("protected pattern", &old.policy_protect.concat(), &new.policy_protect.concat());
+    found.patterns("`protect_existing` pattern", &old.protect_existing.concat(), &new.protect_existing.concat());
+    found.patterns("hidden pattern", &old.hide, &new.hide);
     found.skills(old, new);
     found.scripts(old, new);
     found.map("prompt", &prompts(old), &prompts(new), |_| String::new());
@@ -81,6 +88,10 @@ fn objective(old: &str, new: &str) -> String {
     format!("The objective has changed:{differing}")
 }
 
+fn stated_criteria(job: &Job) -> Vec<Criterion> {
+    job.acceptance.iter().filter(|criterion| !criterion.is_implied).cloned().collect()
+}
+
 fn models(job: &Job) -> BTreeMap<String, &ModelChoice> {
     job.model.iter().filter_map(|(role, model)| Some((role.into(), model.as_ref()?))).collect()
 }
@@ -115,16 +126,16 @@ impl Differences {
         }
     }
 
-    fn protect(&mut self, old: &[String], new: &[String]) {
+    fn patterns(&mut self, what: &str, old: &[String], new: &[String]) {
         let is_exception = |pattern: &str| pattern.starts_with('!');
-        self.list("protected pattern", old, new, |pattern, edit| match edit {
+        self.list(what, old, new, |pattern, edit| match edit {
             Edit::Added => is_exception(pattern),
             Edit::Removed => !is_exception(pattern),
         });
         let old_order = old.iter().filter(|pattern| new.contains(pattern));
         let new_order = new.iter().filter(|pattern| old.contains(pattern));
         if new.iter().any(|pattern| is_exception(pattern)) && old_order.ne(new_order) {
-            self.push("The protected patterns are in another order.".into(), true);
+            self.push(format!("The {what}s are in another order."), true);
         }
     }
 
@@ -162,18 +173,21 @@ impl Differences {
     }
 
     fn criteria(&mut self, old: &[Criterion], new: &[Criterion]) {
-        fn by_name(all: &[Criterion]) -> HashMap<&str, &Test> {
-            all.iter().map(|criterion| (criterion.name.as_str(), &criterion.test)).collect()
+        fn by_name(all: &[Criterion]) -> HashMap<&str, &Criterion> {
+            all.iter().map(|criterion| (criterion.name.as_str(), criterion)).collect()
         }
         let before = by_name(old);
         let after = by_name(new);
         for gone in old.iter().filter(|criterion| !after.contains_key(criterion.name.as_str())) {
-            self.push(format!("Removed criterion: {gone}"), !new.iter().any(|renamed| renamed.test == gone.test));
+            let is_renamed = |other: &Criterion| other.test == gone.test && other.retries <= gone.retries;
+            self.push(format!("Removed criterion: {gone}"), !new.iter().any(is_renamed));
         }
         for criterion in new {
             match before.get(criterion.name.as_str()) {
                 None => self.push(format!("New criterion: {criterion}"), false),
-                Some(test) if **test != criterion.test => self.push(format!("Changed criterion: {criterion}"), true),
+                Some(known) if !known.is_same_check(criterion) => {
+                    self.push(format!("Changed criterion: {criterion}"), true)
+                }
                 Some(_) => {}
             }
         }

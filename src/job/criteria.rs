@@ -1,12 +1,14 @@
 //! Makes criteria from an entry under `acceptance`.
 
-use super::amounts::{duration, switch};
+use super::amounts::{bad, duration, switch};
 use super::fill::{Language, Values};
 use super::layer::Layer;
 use super::resolved::{Criterion, Test};
 use super::written::{CriterionEntry, Text};
 use crate::problem::Problem;
 use crate::yaml::{At, Shape};
+
+const MOST_RETRIES: u32 = 20;
 
 /// The values to fill an entry with: once, or once for `each` item of a list.
 pub(super) fn repeats(layer: &Layer, values: &Values, each: Option<&Text>) -> Result<Vec<Values>, Problem> {
@@ -64,14 +66,19 @@ fn criterion(layer: &Layer, values: &Values, entry: &CriterionEntry) -> Result<O
     if let Some((key, Some(text))) = for_commands.iter().find(|(_, text)| text.is_some() && entry.run.is_none()) {
         return Err(layer.document.problem(text.position, format!("`{key}` goes only with `run`")).help("remove it"));
     }
+    let not_for_prose = [("retries", &entry.retries), ("description", &entry.description)];
+    if let Some((key, Some(text))) = not_for_prose.iter().find(|(_, text)| text.is_some() && entry.prose.is_some()) {
+        let problem = layer.document.problem(text.position, format!("`{key}` goes only with `run` or `lua`"));
+        return Err(problem.help("remove it"));
+    }
     if subject.as_ref().is_some_and(|text| text.value.trim().is_empty()) {
         return Err(Problem::new("this criterion is empty").help("say what to check, or remove it"));
     }
     let Some(subject) = fill(subject, language)? else { return Ok(None) };
     let subject = subject.value.trim().to_owned();
     let name = fill(&entry.name, Language::Prose)?.map_or_else(|| subject.clone(), |name| name.value.trim().into());
+    let read = |text: &Option<Text>| fill(text, Language::Prose);
     let test = if entry.run.is_some() {
-        let read = |text: &Option<Text>| fill(text, Language::Prose);
         Test::Command {
             run: subject,
             expect: parsed(layer, fill(&entry.expect, Language::Regex)?, pattern)?,
@@ -83,7 +90,14 @@ fn criterion(layer: &Layer, values: &Values, entry: &CriterionEntry) -> Result<O
     } else {
         Test::Prose(subject)
     };
-    Ok(Some(Criterion { name, test }))
+    let description = read(&entry.description)?.map(|text| text.value.trim().into());
+    let retries = parsed(layer, read(&entry.retries)?, retries)?.unwrap_or_default();
+    Ok(Some(Criterion { description, retries, ..Criterion::new(name, test) }))
+}
+
+fn retries(typed: &str) -> Result<u32, Problem> {
+    let count = typed.trim().parse().ok().filter(|count| *count <= MOST_RETRIES);
+    count.ok_or_else(|| bad(typed, "a number of retries", &format!("give a whole number from 0 to {MOST_RETRIES}")))
 }
 
 fn parsed<T>(layer: &Layer, text: Option<Text>, parse: fn(&str) -> Result<T, Problem>) -> Result<Option<T>, Problem> {

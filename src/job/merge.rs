@@ -59,6 +59,10 @@ impl<'a> Merge<'a> {
         }
         self.constraints(layer)?;
         self.acceptance(layer)?;
+        if let Some(audit) = self.switch(layer, "audit", file.audit.as_ref())? {
+            self.job.audit = Some(audit);
+        }
+        self.setup(layer)?;
         self.protect(layer)?;
         if let Some(read_only) = self.switch(layer, "read_only", file.read_only.as_ref())? {
             self.job.read_only = read_only;
@@ -186,16 +190,44 @@ impl<'a> Merge<'a> {
         Ok(())
     }
 
-    fn protect(&mut self, layer: &Layer) -> Result<(), Problem> {
-        for (typed, text) in self.items(layer, &layer.file.protect.0, Language::Glob)? {
-            let pattern = patterns::checked(&typed, &text.value, self.workspace).map_err(layer.blame(text.position))?;
-            // The last match wins, so a pattern that is repeated moves to the end.
-            if !self.note_if_new(layer, "protect", &pattern, &text.value) {
-                self.job.protect.retain(|earlier| *earlier != pattern);
+    fn setup(&mut self, layer: &Layer) -> Result<(), Problem> {
+        for text in &layer.file.setup.0 {
+            let command = layer.fill(text, self.values, Language::Shell)?;
+            let command = command.trim();
+            if !command.is_empty() && self.note_if_new(layer, "setup", command, &text.value) {
+                self.job.setup.push(command.into());
             }
-            self.job.protect.push(pattern);
         }
         Ok(())
+    }
+
+    fn protect(&mut self, layer: &Layer) -> Result<(), Problem> {
+        let file = &layer.file;
+        self.job.protect = self.add_patterns(layer, "protect", &file.protect.0, self.job.protect.clone())?;
+        self.job.hide = self.add_patterns(layer, "hide", &file.hide.0, self.job.hide.clone())?;
+        let existing = self.job.protect_existing.pop().unwrap_or_default();
+        let existing = self.add_patterns(layer, "protect_existing", &file.protect_existing.0, existing)?;
+        self.job.protect_existing.extend(Some(existing).filter(|list| !list.is_empty()));
+        Ok(())
+    }
+
+    /// `list`, with the patterns that the layer has `written` under `key`.
+    fn add_patterns(
+        &mut self,
+        layer: &Layer,
+        key: &str,
+        written: &[Text],
+        mut list: Vec<String>,
+    ) -> Result<Vec<String>, Problem> {
+        for (typed, text) in self.items(layer, written, Language::Glob)? {
+            let pattern = patterns::checked(&typed, &text.value, self.workspace).map_err(layer.blame(text.position))?;
+            // The last match wins, so a pattern that is repeated moves to the end.
+            if !self.note_if_new(layer, key, &pattern, &text.value) {
+                list.retain(|earlier| *earlier != pattern);
+            }
+            list.push(pattern);
+        }
+        Ok(list)
     }
 
     fn scripts(&mut self, layer: &Layer) -> Result<(), Problem> {

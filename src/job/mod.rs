@@ -43,6 +43,7 @@ mod sources;
 mod template_files;
 mod written;
 
+pub(crate) use self::shell::{NOT_INSTALLABLE, strict};
 pub use bounded::BoundedLoader;
 
 pub use bounds::Bounds;

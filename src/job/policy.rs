@@ -45,6 +45,9 @@ pub(super) fn tighten(
             if !policy.sandbox.network {
                 overridden.push("sandbox.network".into());
             }
+            if policy.audit == Some(true) {
+                overridden.push("audit".into());
+            }
             add_parts(parts, merge.parts, &overridden);
             append(job, policy);
         }
@@ -55,8 +58,8 @@ pub(super) fn tighten(
 /// Adds the parts of a policy that are in force: the items of its lists, and the settings that it has `overridden`.
 fn add_parts(parts: &mut Vec<Part>, of_policy: Vec<Part>, overridden: &[String]) {
     for part in of_policy {
-        // A policy's only nested keys are those under `limits` and `sandbox`.
-        let is_list_item = !part.key.contains('.');
+        // Its settings are `audit`, and those under `limits` and `sandbox`.
+        let is_list_item = !part.key.contains('.') && part.key != "audit";
         if is_list_item {
             parts.retain(|known| known.key != part.key || known.value != part.value);
             parts.push(part);
@@ -72,7 +75,9 @@ fn move_down(policy: &mut Job, below: &Path) {
     if below.as_os_str().is_empty() {
         return;
     }
-    policy.protect = policy.protect.iter().flat_map(|pattern| patterns::seen_from(pattern, below)).collect();
+    for list in policy.protect_existing.iter_mut().chain([&mut policy.protect]) {
+        *list = list.iter().flat_map(|pattern| patterns::seen_from(pattern, below)).collect();
+    }
     let up: PathBuf = below.iter().map(|_| "..").collect();
     for criterion in &mut policy.acceptance {
         if let Test::Command { run, .. } = &mut criterion.test {
@@ -144,6 +149,10 @@ fn append(job: &mut Job, policy: Job) {
         list.extend(more);
     }
     job.sandbox.network &= policy.sandbox.network;
+    if policy.audit == Some(true) {
+        job.audit = Some(true);
+    }
+    extend(&mut job.protect_existing, policy.protect_existing);
     extend(&mut job.constraints, policy.constraints);
     extend(&mut job.skills, policy.skills);
     for folder in policy.skill_folders {
@@ -169,7 +178,7 @@ fn append(job: &mut Job, policy: Job) {
     let mut names: HashSet<_> = job.acceptance.iter().map(|criterion| criterion.name.clone()).collect();
     for mut criterion in policy.acceptance {
         // A job cannot displace a criterion by taking its name.
-        while names.contains(&criterion.name) && !job.acceptance.contains(&criterion) {
+        while names.contains(&criterion.name) && !job.acceptance.iter().any(|known| known.is_same_check(&criterion)) {
             criterion.name.push_str(" (policy)");
         }
         if names.insert(criterion.name.clone()) {

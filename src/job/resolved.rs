@@ -25,11 +25,24 @@ pub struct Job {
     pub constraints: Vec<String>,
     /// How to tell that it is done. Names are unique.
     pub acceptance: Vec<Criterion>,
+    /// Whether an auditor also judges the objective of a job that has criteria. It does unless this is `false`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub audit: Option<bool>,
+    /// Shell commands that make the environment. They run before the work, and again before each check.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub setup: Vec<String>,
     /// Paths that may not be changed, deleted or added to, in gitignore syntax.
     pub protect: Vec<String>,
     /// More such lists, from the project's policy. A `!` pattern reaches no further than its own list.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub policy_protect: Vec<Vec<String>>,
+    /// Lists of paths whose files may not be changed or deleted, though new ones may be added: the job's, and each
+    /// policy's.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub protect_existing: Vec<Vec<String>>,
+    /// Paths that only criteria see.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub hide: Vec<String>,
     /// Whether nothing may change the workspace.
     pub read_only: bool,
     /// Lua scripts, in the order in which their hooks run.
@@ -70,7 +83,22 @@ impl Job {
 
     /// Every list of protected paths.
     pub fn protected(&self) -> Vec<Vec<String>> {
-        std::iter::once(&self.protect).chain(&self.policy_protect).filter(|list| !list.is_empty()).cloned().collect()
+        let lists = [&self.protect, &self.hide].into_iter().chain(&self.policy_protect);
+        lists.filter(|list| !list.is_empty()).cloned().collect()
+    }
+
+    /// Gives it the criterion that its objective is met, if it is to have one.
+    pub(crate) fn imply_objective(&mut self) {
+        if self.acceptance.is_empty() || self.audit == Some(false) {
+            return;
+        }
+        let mut name = String::from(Criterion::OBJECTIVE);
+        while self.acceptance.iter().any(|criterion| criterion.name == name) {
+            name.push_str(" (nac)");
+        }
+        let statement = "The objective is met in full, each constraint holds, and no check was weakened, skipped or \
+            special-cased.";
+        self.acceptance.push(Criterion { name, is_implied: true, ..Criterion::prose(statement) });
     }
 }
 
@@ -81,25 +109,51 @@ pub struct Criterion {
     pub name: String,
     /// How it is checked.
     pub test: Test,
+    /// What it checks, which the models are told.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub description: Option<String>,
+    /// How many more tries a command or a check gets when it fails.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub retries: u32,
+    /// Whether nac added it: the audit of the objective.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_implied: bool,
+}
+
+fn is_zero(count: &u32) -> bool {
+    *count == 0
 }
 
 impl Criterion {
+    /// The name of the criterion that nac adds.
+    pub const OBJECTIVE: &str = "objective";
+
+    /// A criterion with no description and no retries.
+    pub fn new(name: impl Into<String>, test: Test) -> Self {
+        Self { name: name.into(), test, description: None, retries: 0, is_implied: false }
+    }
+
     /// A shell command that must exit with status 0.
     pub fn command(run: impl Into<String>) -> Self {
         let run = run.into();
-        Self { name: run.clone(), test: Test::Command { run, expect: None, timeout: None, baseline: true } }
+        Self::new(run.clone(), Test::Command { run, expect: None, timeout: None, baseline: true })
+    }
+
+    /// Whether both have the same name and are checked in the same way.
+    pub(super) fn is_same_check(&self, other: &Self) -> bool {
+        (&self.name, &self.test, self.retries) == (&other.name, &other.test, other.retries)
     }
 
     /// The check of this name.
     pub fn check(name: impl Into<String>) -> Self {
         let name = name.into();
-        Self { test: Test::Check(name.clone()), name }
+        Self::new(name.clone(), Test::Check(name))
     }
 
     /// A statement for an auditor to judge.
     pub fn prose(statement: impl Into<String>) -> Self {
         let name = statement.into();
-        Self { test: Test::Prose(name.clone()), name }
+        Self::new(name.clone(), Test::Prose(name))
     }
 }
 

@@ -110,6 +110,10 @@ fn requests(file: &JobFile, is_command: impl Fn(&str) -> bool) -> Vec<String> {
     };
     add("extends", join(&file.extends.0));
     add("scripts", join(&file.scripts.0));
+    for command in &file.setup.0 {
+        add("runs first", command.value.clone());
+    }
+    add("audit", join(&file.audit));
     for entry in &file.acceptance.0 {
         if let Shape::Map(criterion) = &entry.value {
             add("runs", join(&criterion.run));

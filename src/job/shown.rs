@@ -13,8 +13,8 @@ impl fmt::Display for Criterion {
             write!(out, "{}: ", self.name)?;
         }
         match &self.test {
-            Test::Prose(prose) => out.write_str(prose),
-            Test::Check(check) => write!(out, "the check `{check}`"),
+            Test::Prose(prose) => out.write_str(prose)?,
+            Test::Check(check) => write!(out, "the check `{check}`")?,
             Test::Command { run, expect, timeout, baseline } => {
                 write!(out, "run `{run}`")?;
                 if let Some(pattern) = expect {
@@ -26,9 +26,12 @@ impl fmt::Display for Criterion {
                 if !baseline {
                     out.write_str(", not before the work")?;
                 }
-                Ok(())
             }
         }
+        if self.retries > 0 {
+            write!(out, ", with up to {} more tries", self.retries)?;
+        }
+        Ok(())
     }
 }
 

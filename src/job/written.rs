@@ -53,8 +53,17 @@ pub(super) struct JobFile {
     pub constraints: Many<Shape<Text, ConstraintEntry>>,
     /// How to tell that it is done. Plain text is judged by an auditor.
     pub acceptance: Many<At<Shape<Text, CriterionEntry>>>,
+    /// Whether an auditor also judges the objective and the constraints; true by default.
+    #[schemars(with = "Or<bool>")]
+    pub audit: Option<Text>,
+    /// Commands that make the environment, such as `npm ci`. They run before the work, and again before each check.
+    pub setup: Many<Text>,
     /// Paths that may not be changed, deleted or added to, in gitignore syntax.
     pub protect: Many<Text>,
+    /// Paths whose files may not be changed or deleted, though new ones may be added.
+    pub protect_existing: Many<Text>,
+    /// Paths that only criteria see, such as tests that the work must not be fitted to. Git must not have them.
+    pub hide: Many<Text>,
     /// Whether nothing may change the workspace, as in a review.
     #[schemars(with = "Or<bool>")]
     pub read_only: Option<Text>,
@@ -99,7 +108,9 @@ impl JobFile {
 pub(super) struct PolicyFile {
     constraints: Many<Shape<Text, ConstraintEntry>>,
     acceptance: Many<At<Shape<Text, CriterionEntry>>>,
+    audit: Option<Text>,
     protect: Many<Text>,
+    protect_existing: Many<Text>,
     scripts: Many<Text>,
     skills: Many<Text>,
     limits: LimitsEntry,
@@ -107,8 +118,21 @@ pub(super) struct PolicyFile {
 }
 
 impl From<PolicyFile> for JobFile {
-    fn from(PolicyFile { constraints, acceptance, protect, scripts, skills, limits, sandbox }: PolicyFile) -> Self {
-        Self { constraints, acceptance, protect, scripts, skills, limits, sandbox, ..Self::default() }
+    fn from(policy: PolicyFile) -> Self {
+        let PolicyFile { constraints, acceptance, audit, protect, protect_existing, scripts, skills, limits, sandbox } =
+            policy;
+        Self {
+            constraints,
+            acceptance,
+            audit,
+            protect,
+            protect_existing,
+            scripts,
+            skills,
+            limits,
+            sandbox,
+            ..Self::default()
+        }
     }
 }
 
@@ -155,6 +179,11 @@ pub(super) struct CriterionEntry {
     /// Whether the command also runs before the work; true by default.
     #[schemars(with = "Or<bool>")]
     pub baseline: Option<Text>,
+    /// How many more tries a command or a check gets when it fails. One that needs them is reported as flaky.
+    #[schemars(with = "Or<u64>")]
+    pub retries: Option<Text>,
+    /// What a command or a check tests, which the models are told.
+    pub description: Option<Text>,
     /// A list parameter: makes one criterion for each of its items, which is {{ item }} in the other fields.
     pub each: Option<Text>,
 }

@@ -163,6 +163,9 @@ fn criteria(view: &View) -> Value {
             if !passed && index < MOST_OUTPUTS && !latest.result.output.is_empty() {
                 criterion["output"] = json!(shorten(&latest.result.output, 800));
             }
+            if latest.result.flaky {
+                criterion["flaky"] = json!(true);
+            }
             if passed && (latest.baseline || latest.result.passed_before) {
                 criterion["passed_before_any_work"] = json!(true);
             }

@@ -4,6 +4,7 @@ use std::any::Any;
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use nac_executor::trees::FileDiff;
 use parking_lot::Mutex;
 use serde_json::Value;
 
@@ -33,6 +34,11 @@ pub trait Services: Send + Sync {
     /// Durably sets `key` to `new` and returns true, unless `expected` is given and the value is another by now.
     async fn swap_state(&self, key: &str, expected: Option<&Value>, new: Value) -> Result<bool, Error>;
 
+    /// What the job has landed so far or, for a `thread`, all that it has changed, landed or not.
+    async fn diff(&self, _thread: Option<&str>) -> Result<Vec<FileDiff>, Error> {
+        Err("there is no session here, and so no diff".into())
+    }
+
     /// Adds a line to the session's log.
     fn log(&self, text: &str);
 }
@@ -53,7 +59,7 @@ impl Host {
         &self.0.executor
     }
 
-    /// The model, the shared state and the log.
+    /// The model, the shared state, the diff and the log.
     pub fn services(&self) -> &Arc<dyn Services> {
         &self.0.services
     }

@@ -23,6 +23,11 @@ pub type Error = Box<dyn std::error::Error + Send + Sync>;
 pub trait Check: Send + Sync {
     /// Decides, given the orchestrator's `answer`. An error counts as "could not run".
     async fn check(&self, answer: &str, host: &Host) -> Result<Finding, Error>;
+
+    /// What it tests, which the models are told.
+    fn description(&self) -> Option<&str> {
+        None
+    }
 }
 
 /// What a [`Check`] found.

@@ -6,12 +6,16 @@ use async_trait::async_trait;
 
 use super::catalogue::{Listing, Tariff};
 use super::replay_file::{Entry, Replies};
+use crate::job::Criterion;
 use crate::message::Message;
 use crate::model::{Model, ModelError, ModelInfo, Prices, Request, Response, Speaker};
 use crate::problem::Problem;
 
 /// Larger than that of any model that a recording may come from, so that a replay needs no compaction of its own.
 const WINDOW: u64 = 4_000_000;
+
+const OBJECTIVE_ADVICE: &str = ". nac audits the objective of every job that has criteria: put `audit: false` in the job, \
+    or add the reply `objective: [{calls: [{verdict: {pass: true, evidence: WHY}}]}]` under `auditors`";
 
 /// The model `replay/FILE`.
 pub(super) struct Replay {
@@ -47,10 +51,14 @@ impl Model for Replay {
         let has_answered = |message: &Message| matches!(message, Message::Assistant(reply) if reply.calls.is_empty());
         let is_refused = *request.speaker == Speaker::Orchestrator || request.messages.iter().any(has_answered);
         let answer = turns.last().filter(is_answer).filter(|_| is_refused);
+        let advice = match request.speaker {
+            Speaker::Auditor(name) if name == Criterion::OBJECTIVE && turns.is_empty() => OBJECTIVE_ADVICE,
+            _ => "",
+        };
         match turns.get(request.turn).or(answer) {
             Some(Some(entry)) => Ok(entry.response(request.turn)),
             _ => Err(ModelError::Rejected(format!(
-                "{} has no reply number {} for {place}, where it lists {}",
+                "{} has no reply number {} for {place}, where it lists {}{advice}",
                 self.info.name,
                 request.turn + 1,
                 turns.iter().flatten().count(),

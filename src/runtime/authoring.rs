@@ -169,7 +169,9 @@ impl TestRuntime for Testing {
             Value::String(name) => runtime.loader().load(name, &self.folder, &test.params())?,
             content => runtime.loader().load_text(&content.to_string(), &test.params())?,
         };
-        let ready = runtime.ready(Job { worktree: false, runs_on: vec![], ..job }, None).await?;
+        // Its replies are scripted, so an audit of the objective would test nothing unless the job asks for one.
+        let audit = job.audit.or(Some(false));
+        let ready = runtime.ready(Job { audit, worktree: false, runs_on: vec![], ..job }, None).await?;
         let session = runtime.scratch_session().await?;
         let run = Run::spawn(runtime.clone(), runtime.create(session.clone(), ready).await?);
         let outcome = run.outcome().await;

@@ -27,14 +27,7 @@ impl Runtime {
         let workspace = self.stored_workspace(session, &view)?;
         let diff = workspace.diff(options).await;
         workspace.close().await;
-        let mut diff = diff?;
-        let secrets = self.secrets();
-        diff.not_landed.values_mut().flatten().for_each(|path| secrets.scrub(path));
-        for file in &mut diff.files {
-            secrets.scrub(&mut file.path);
-            secrets.scrub(&mut file.patch);
-        }
-        Ok(diff)
+        Ok(diff?.redacted(&self.secrets()))
     }
 
     /// Takes back changes of a session that is not running, and leaves word of it for the orchestrator.
@@ -104,7 +97,9 @@ impl Runtime {
 
     /// The view that `session` has of the workspace of `launcher`.
     pub(super) fn open_workspace(&self, session: &Session, job: &Job, launcher: &Launcher) -> Workspace {
-        Workspace::open(session.folder(), session.id(), launcher, self.way(job))
+        let workspace = Workspace::open(session.folder(), session.id(), launcher, self.way(job));
+        workspace.guard(job);
+        workspace
     }
 
     /// How the trees of `job` must be made, if that is settled.
@@ -120,7 +115,7 @@ impl Runtime {
     /// The worktree that `session` has, or would have.
     pub(super) fn worktree(&self, session: &Session, job: &Job) -> Worktree {
         let given = &self.0.given;
-        Worktree::new(&given.home, session.id(), given.program.clone(), self.policy(job, &given.workspace))
+        Worktree::new(&given.home, session, given.program.clone(), self.policy(job, &given.workspace))
     }
 
     /// Where a session works on this machine: in its `worktree`, which is made unless it has been `used`, or here.

@@ -8,7 +8,7 @@ use tempfile::NamedTempFile;
 use super::{Error, Runtime};
 use crate::executor::{self, Command, Launcher};
 use crate::job::{Job, RunsOn};
-use crate::workspace::{Fate, Purpose, Tree, TreeOwner, Way, Workspace};
+use crate::workspace::{Contents, Fate, Purpose, Tree, TreeOwner, Way, Workspace};
 use crate::{blocking, disk, text, workspace};
 
 /// What [`Runtime::diagnose`] found out about one thing.
@@ -67,7 +67,7 @@ impl Runtime {
             Diagnosis::of("model", model, Health::Warning),
         ];
         found.extend(prepared.skills.skipped.values().map(|problem| Diagnosis::warning("skill", problem)));
-        let launcher = self.launcher(&prepared, self.workspace());
+        let launcher = self.launcher(&prepared, self.workspace(), None);
         found.extend(try_executor(&launcher, probe.as_ref().ok()).await);
         if found.iter().all(|diagnosis| diagnosis.health != Health::Broken) {
             found.push(self.try_tree(&launcher).await?);
@@ -87,7 +87,7 @@ impl Runtime {
         }
         let session = self.scratch_session().await?;
         let workspace = Workspace::open(session.folder(), session.id(), launcher, Some(Way::Overlay));
-        let tree = Tree::new(&workspace, TreeOwner::default(), Purpose::Scratch, launcher);
+        let tree = Tree::new(&workspace, TreeOwner::default(), Purpose::Scratch, Contents::Visible, launcher);
         let mounted = tree.executor(launcher, "doctor", None).exists(".").await;
         tree.end(Fate::Discard).await?;
         workspace.erase().await?;

@@ -6,6 +6,7 @@ mod changes;
 mod config;
 mod doctor;
 mod error;
+mod hiding;
 mod models;
 mod parts;
 mod prepare;

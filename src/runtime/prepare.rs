@@ -7,15 +7,15 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use rustix::process::{Resource, getrlimit};
 
-use super::{Error, Runtime};
+use super::{Error, Runtime, hiding};
 use crate::context::{Prompts, Skills};
 use crate::engine::{RoleModels, Setup, Toolbox};
 use crate::executor::{self, Launcher, Policy, Program, Target};
-use crate::job::{Files, Job, Test};
+use crate::job::{Criterion, Files, Job, Test};
 use crate::plugin::{Plugins, Tool};
 use crate::problem::Problem;
 use crate::tools::{self, Processes};
-use crate::workspace::{Fate, Purpose, Tree, TreeOwner, Way, Workspace, Worktree};
+use crate::workspace::{Contents, Fate, Purpose, Tree, TreeOwner, Way, Workspace, Worktree};
 use crate::{disk, script, text};
 
 /// File descriptors: what a worker needs for its model call and its executor, and what is left for all else.
@@ -52,13 +52,15 @@ impl RunResources {
 
 impl Runtime {
     /// Applies the project's policy to `job`, loads its scripts, prompts and skills, and checks every name in it.
-    pub(super) fn prepare(&self, job: Job) -> Result<Prepared, Error> {
+    pub(super) fn prepare(&self, mut job: Job) -> Result<Prepared, Error> {
         let given = &self.0.given;
+        job.acceptance.retain(|criterion| !criterion.is_implied);
         let mut job = self.loader().apply_policy(job)?;
         if job.objective.trim().is_empty() {
             return Err(Problem::new("the objective is empty").help("say what is wanted").into());
         }
-        let prompts = Prompts::new(&job)?;
+        hiding::check_settings(&job)?;
+        job.imply_objective();
         let skills = Skills::find(&self.skill_folders(&job));
         let mut files = Files::default();
         for name in &job.skills {
@@ -87,14 +89,25 @@ impl Runtime {
                 return Err(problem.help("a script in `scripts` registers one with nac.check(name, function)").into());
             }
         }
+        for Criterion { test, description, .. } in &mut job.acceptance {
+            if let Test::Check(name) = test
+                && description.is_none()
+            {
+                *description = plugins.checks.get(name).and_then(|check| check.description()).map(str::to_owned);
+            }
+        }
+        let prompts = Prompts::new(&job)?;
         let targets = self.targets(&job)?;
         Ok(Prepared { job, prompts, skills, plugins, tool_names, targets })
     }
 
-    /// Starts executors for `prepared` in `workspace`, on its default target.
-    pub(super) fn launcher(&self, prepared: &Prepared, workspace: &Path) -> Launcher {
+    /// Starts executors for `prepared` in `workspace`, which may be in a `worktree`, on its default target.
+    pub(super) fn launcher(&self, prepared: &Prepared, workspace: &Path, worktree: Option<&Worktree>) -> Launcher {
         let mut policy = self.policy(&prepared.job, workspace);
         policy.readable.extend(prepared.skills.all().filter_map(|skill| skill.folder.clone()));
+        if let Some(worktree) = worktree {
+            worktree.keep_from_checkout(&mut policy);
+        }
         let target = prepared.targets.values().next().cloned().unwrap_or_default();
         Launcher::new(self.0.given.program.clone(), target, policy)
     }
@@ -127,7 +140,8 @@ impl Runtime {
         workspace: &Workspace,
         before: Option<&Setup>,
     ) -> Result<Setup, Error> {
-        let launcher = self.launcher(&prepared, &resources.workspace);
+        let launcher = self.launcher(&prepared, &resources.workspace, resources.worktree.as_ref());
+        hiding::check_files(&prepared.job, workspace, before.map(|before| &before.job)).await?;
         if let Some(before) = before {
             super::targets::stays(before.launcher.workspace(), launcher.workspace())?;
         }
@@ -150,7 +164,7 @@ impl Runtime {
             None => {
                 // These only list their tools, in a tree that is thrown away. Each worker starts its own.
                 let launcher = launcher.unallocated();
-                let tree = Tree::new(workspace, TreeOwner::default(), Purpose::Scratch, &launcher);
+                let tree = Tree::new(workspace, TreeOwner::default(), Purpose::Scratch, Contents::Visible, &launcher);
                 let executor = tree.executor(&launcher, "mcp", None);
                 let served = resources.servers.connect(&job.mcp, executor.launcher(), &tool_names).await;
                 tree.end(Fate::Discard).await?;
@@ -165,6 +179,7 @@ impl Runtime {
             toolbox: Toolbox::new(&tools, &plugins.hooks),
             targets: targets.into_iter().map(|(name, target)| (name, launcher.on(target))).collect(),
             files: if launcher.target().workspace().is_none() { top_of(&resources.workspace) } else { String::new() },
+            processes: resources.processes.clone(),
             job,
             plugins,
             served,

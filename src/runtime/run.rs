@@ -101,7 +101,7 @@ impl Run {
         if engine.is_stopped() {
             return Err(Error::Ended);
         }
-        engine.workspace.protect(&setup.job.protected()).await?;
+        engine.workspace.protect(&setup.job).await?;
         // The job is in force before the orchestrator can hear that it changed.
         engine.reload(setup);
         note_job(&engine.owner, &engine.setup().job);
@@ -142,6 +142,9 @@ async fn run_to_end(runtime: Runtime, parts: Arc<RunParts>, _ended: DropGuard) -
 /// Cleans up after the engine, and commits the outcome.
 async fn conclude(runtime: &Runtime, RunParts { engine, resources, .. }: &RunParts, mut outcome: Outcome) -> Outcome {
     let owner = &engine.owner;
+    if outcome.status == Status::Accepted {
+        engine.workspace.seal();
+    }
     resources.close().await;
     if outcome.status == Status::Cancelled {
         outcome.notes.extend(runtime.stop_kept(&owner.session).await.err().map(|error| error.to_string()));

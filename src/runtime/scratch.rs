@@ -26,7 +26,8 @@ impl Runtime {
         [Role::Orchestrator, Role::Worker, Role::Auditor].into_iter().map(prompt).collect()
     }
 
-    /// Checks the criteria of `job` against the workspace as it is. Only prose criteria need a model.
+    /// Checks the criteria of `job` against the workspace as it is. Only prose criteria need a model. There is no
+    /// work to judge, so the objective is not audited.
     pub async fn verify(&self, job: Job) -> Result<Outcome, Error> {
         self.scratch(job, async |engine| engine.verify().await).await
     }
@@ -34,7 +35,8 @@ impl Runtime {
     /// Lends `work` an engine for `job`, in a session of its own that nobody else sees.
     pub(super) async fn scratch<T>(&self, job: Job, work: impl AsyncFnOnce(&Arc<Engine>) -> T) -> Result<T, Error> {
         let job = Job { worktree: false, ..job };
-        let ready = blocking::on(self, |runtime| runtime.ready_without_model(job)).await?;
+        let mut ready = blocking::on(self, |runtime| runtime.ready_without_model(job)).await?;
+        ready.prepared.job.acceptance.retain(|criterion| !criterion.is_implied);
         let session = self.scratch_session().await?;
         let parts = self.create(session.clone(), ready).await?;
         let result = work(&parts.engine).await;

@@ -120,13 +120,13 @@ impl Runtime {
             remarks
                 .push("The worktree starts at your last commit, without the changes that you have made since.".into());
         }
-        let launcher = self.launcher(&prepared, &folder.workspace);
+        let launcher = self.launcher(&prepared, &folder.workspace, worktree.as_ref());
         if let Some(earlier) = &earlier {
             super::targets::stays(&earlier.workspace, launcher.workspace())?;
         }
         let workspace = self.open_workspace(session, &prepared.job, &launcher);
         if let Some(worktree) = worktree.as_ref().filter(|_| folder.is_new) {
-            workspace.copy_ignored(&given.workspace).await?;
+            worktree.note_borrowed(&workspace.copy_ignored(&given.workspace).await?)?;
             // Any that only an uncommitted rule ignores must not reach the branch.
             worktree.remove_untracked().await?;
         }

@@ -17,6 +17,8 @@ use super::natives::Natives;
 use super::scripts::Scripts;
 use super::value::{Json, as_text};
 use crate::executor::{Command, Output};
+use crate::thread::Change;
+use crate::workspace::FileDiff;
 use crate::{template, text, yaml};
 
 /// How long a command may take unless the script says otherwise.
@@ -80,6 +82,13 @@ impl UserData for Snapshot {}
 
 fn session(natives: &Natives) -> mlua::Result<()> {
     natives.waiting("ask", |host, Ask { prompt, light }| async move { host.services().ask(&prompt, light).await })?;
+    natives.waiting("diff", |host, thread: Option<String>| async move {
+        let as_data = |FileDiff { path, existed, exists, ignored, added, removed, patch, .. }| {
+            let change = Change::of(existed, exists);
+            json!({"path": path, "change": change, "ignored": ignored, "added": added, "removed": removed, "patch": patch})
+        };
+        Ok(Json(host.services().diff(thread.as_deref()).await?.into_iter().map(as_data).collect()))
+    })?;
     natives.waiting("state.get", |host, key: String| async move { host.services().state(&key).map(unless_null) })?;
     natives.waiting("state.set", |host, (key, Json(new)): (String, Json)| async move {
         host.services().swap_state(&key, None, new).await.map(drop)

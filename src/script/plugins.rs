@@ -21,8 +21,8 @@ pub fn of(scripts: &Arc<Scripts>, declared: &[Declared]) -> Plugins {
         match declared {
             Declared::Tool { spec, read_only } => plugins.tools.push(Arc::new(LuaTool { spec, read_only, callback })),
             Declared::Hook(point) => plugins.hooks.push(Arc::new(LuaHook { point, callback })),
-            Declared::Check(name) => {
-                plugins.checks.insert(name, Arc::new(LuaCheck(callback)));
+            Declared::Check { name, description } => {
+                plugins.checks.insert(name, Arc::new(LuaCheck { description, callback }));
             }
             Declared::Test(_) => {}
         }
@@ -60,12 +60,19 @@ impl Tool for LuaTool {
     }
 }
 
-struct LuaCheck(Callback);
+struct LuaCheck {
+    description: Option<String>,
+    callback: Callback,
+}
 
 #[async_trait]
 impl Check for LuaCheck {
+    fn description(&self) -> Option<&str> {
+        self.description.as_deref()
+    }
+
     async fn check(&self, answer: &str, host: &Host) -> Result<Finding, Error> {
-        let [verdict, on_failure, on_pass] = self.0.call(answer.into(), host).await?;
+        let [verdict, on_failure, on_pass] = self.callback.call(answer.into(), host).await?;
         // To Lua an exit status of 1 and an empty list are both true, so only a boolean may pass.
         let Value::Bool(pass) = verdict else {
             return Err("a check must return true or false, and then what to do if it is false".into());

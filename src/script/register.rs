@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use mlua::{Error, Function, Table};
+use mlua::{Error, Function, MultiValue, Table, Value};
 use serde_json::json;
 
 use super::fields::Fields;
@@ -39,7 +39,15 @@ pub fn install(natives: &Natives, scripts: &Arc<Scripts>, registry: &Arc<Registr
         add(Declared::Hook(HookPoint::named(&name).map_err(Error::runtime)?), function)
     })?;
     let add = adder();
-    natives.immediate("check", move |_, (name, function): (String, Function)| add(Declared::Check(name), function))?;
+    natives.immediate("check", move |lua, arguments: MultiValue| {
+        let Some(table) = arguments.front().and_then(Value::as_table) else {
+            let (name, function) = lua.unpack_multi(arguments)?;
+            return add(Declared::Check { name, description: None }, function);
+        };
+        let fields = Fields::new(lua, Some(table.clone()), &["name", "description", "run"])?;
+        let check = Declared::Check { name: fields.required("name")?, description: fields.optional("description")? };
+        add(check, fields.required("run")?)
+    })?;
     let add = adder();
     natives.immediate("test", move |_, (name, function): (String, Function)| add(Declared::Test(name), function))
 }

@@ -11,7 +11,7 @@ use crate::message::ToolSpec;
 pub enum Declared {
     Tool { spec: ToolSpec, read_only: bool },
     Hook(HookPoint),
-    Check(String),
+    Check { name: String, description: Option<String> },
     Test(String),
 }
 
@@ -20,7 +20,7 @@ impl Declared {
     fn identity(&self) -> Option<(&'static str, &str)> {
         match self {
             Self::Tool { spec, .. } => Some(("tool", &spec.name)),
-            Self::Check(name) => Some(("check", name)),
+            Self::Check { name, .. } => Some(("check", name)),
             Self::Test(name) => Some(("test", name)),
             Self::Hook(_) => None,
         }

@@ -257,7 +257,7 @@ pub enum Event {
         baseline: bool,
         /// How it turned out.
         result: CheckResult,
-        /// For a prose criterion, a digest of all that its auditor was given.
+        /// A digest of the criterion and of all that it was checked on.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         basis: Option<String>,
     },

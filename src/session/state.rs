@@ -38,8 +38,12 @@ pub(crate) struct State {
     pub threads: IndexMap<String, Thread>,
     /// The batch whose results the orchestrator has yet to receive.
     pub batch: Option<OpenBatch>,
-    /// The criteria that passed before any work.
-    pub passed_before: HashSet<String>,
+    /// How each command criterion turned out before any work.
+    pub baseline: IndexMap<String, CheckResult>,
+    /// The basis of each result so far, with its verdict.
+    pub verdicts: HashSet<(String, Verdict)>,
+    /// By criterion, why its auditor has refused it.
+    pub refusals: HashMap<String, Vec<String>>,
     /// Audits that passed, by their basis.
     pub audits: HashMap<String, CheckResult>,
     /// The id and the basis of each audit that has no result yet, by its criterion.
@@ -210,14 +214,17 @@ impl State {
     }
 
     fn note_result(&mut self, baseline: bool, result: CheckResult, basis: Option<String>) {
-        self.open_audits.remove(&result.name);
-        if result.verdict != Verdict::Passed {
-            return;
-        }
-        if baseline {
-            self.passed_before.insert(result.name);
-        } else if let Some(basis) = basis {
-            self.audits.insert(basis, result);
+        let is_audit = self.open_audits.remove(&result.name).is_some();
+        self.verdicts.extend(basis.clone().map(|basis| (basis, result.verdict)));
+        match (result.verdict, basis) {
+            _ if baseline => {
+                self.baseline.insert(result.name.clone(), result);
+            }
+            (Verdict::Failed, _) if is_audit => self.refusals.entry(result.name).or_default().push(result.output),
+            (Verdict::Passed, Some(basis)) => {
+                self.audits.insert(basis, result);
+            }
+            _ => {}
         }
     }
 

@@ -55,6 +55,9 @@ pub struct Summary {
     pub workers: BTreeSet<String>,
     /// Each criterion's name and latest verdict, in the job's order.
     pub criteria: Vec<(String, Verdict)>,
+    /// Those whose latest result is flaky.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub flaky: BTreeSet<String>,
     #[serde(skip)]
     in_flight: BTreeMap<u64, Amount>,
 }
@@ -119,6 +122,8 @@ impl Summary {
                 if let Some((_, verdict)) = self.criteria.iter_mut().find(|(name, _)| *name == result.name) {
                     *verdict = result.verdict;
                 }
+                self.flaky.remove(&result.name);
+                self.flaky.extend(result.flaky.then(|| result.name.clone()));
             }
             Event::RunEnded { outcome } => {
                 self.status = outcome.status;

@@ -49,6 +49,24 @@ impl WorkerEffect {
     }
 }
 
+/// The names of the programs that were running when criteria came to be checked, by what became of them.
+#[derive(Default)]
+pub(crate) struct Silenced {
+    pub stopped: Vec<String>,
+    pub paused: Vec<String>,
+    /// Those that could not be paused.
+    pub running: Vec<String>,
+    /// Each pause lasts as long as one of these.
+    pausing: Vec<Executor>,
+}
+
+impl Silenced {
+    /// Lets the paused ones go on.
+    pub async fn resume(&self) {
+        join_all(self.pausing.iter().map(Executor::close)).await;
+    }
+}
+
 /// How to start a program.
 pub(super) struct NewProcess<'a> {
     pub name: &'a str,
@@ -127,6 +145,37 @@ impl Processes {
     pub async fn close(&self) {
         let processes = self.0.by_name.lock().await.take().unwrap_or_default();
         join_all(processes.values().map(|process| process.close())).await;
+    }
+
+    /// Stops all that are not kept, and pauses the rest until the result is dropped.
+    pub(crate) async fn silence(&self, launcher: &Launcher) -> Result<Silenced, Error> {
+        let mut silenced = Silenced::default();
+        let (kept, others): (Vec<_>, Vec<_>) = self.all().await?.into_iter().partition(|process| process.is_kept);
+        let stop = async |process: &Arc<Process>| {
+            let was_running = process.state(launcher).await == Ok(ProcessState::Running);
+            // Its executor ends it in any case.
+            let _ = process.about.stop(&process.executor(launcher)).await;
+            process.close().await;
+            was_running.then(|| process.about.name.clone())
+        };
+        silenced.stopped.extend(join_all(others.iter().map(stop)).await.into_iter().flatten());
+        self.by_name().await?.retain(|_, process| process.is_kept);
+        for process in kept {
+            let Kept { name, target, spool, .. } = &process.about;
+            let is_alive = match process.state(launcher).await {
+                // Commands can write in its spool, so that is not believed over its own executor.
+                Ok(ProcessState::Gone) => process.own_executor.as_ref().is_some_and(|own| own.lost().is_none()),
+                state => state == Ok(ProcessState::Running),
+            };
+            if is_alive {
+                let executor = launcher.outside_tree().on(target.clone()).executor(name, None);
+                let is_paused = executor.pause_process(spool).await.is_ok()
+                    || matches!(process.state(launcher).await, Ok(ProcessState::Exited(_)));
+                silenced.pausing.push(executor);
+                if is_paused { &mut silenced.paused } else { &mut silenced.running }.push(name.clone());
+            }
+        }
+        Ok(silenced)
     }
 
     /// The programs kept in `record`, by name. This reads a small file for each.

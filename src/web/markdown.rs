@@ -34,7 +34,8 @@ pub fn report(view: &View, diff: &Diff) -> String {
     };
     section("Objective", fence(&job.objective, TEXT_BYTES));
     section("Constraints", join_within(LIST_BYTES, job.constraints.iter().map(|text| format!("- {}\n", span(text)))));
-    section("Criteria", join_within(CRITERIA_BYTES, criteria(view)));
+    let checked = outcome.iter().flat_map(|outcome| &outcome.checked).map(|files| format!("Checked on {files}.\n\n"));
+    section("Criteria", join_within(CRITERIA_BYTES, checked.chain(criteria(view))));
     if let Some(outcome) = outcome {
         if let Some(answer) = &outcome.answer {
             section("Answer (model-written)", fence(answer, TEXT_BYTES));
@@ -79,7 +80,8 @@ fn criterion(name: &str, checked: Option<&Checked>) -> String {
         Some(checked) if checked.result.passed_before && verdict == Verdict::Passed => ", as it did before any work",
         _ => "",
     };
-    let mut text = format!("{sign} {} {}{remark}\n\n", span(name), verdict.as_str());
+    let flaky = if checked.is_some_and(|checked| checked.result.flaky) { ", flaky" } else { "" };
+    let mut text = format!("{sign} {} {}{flaky}{remark}\n\n", span(name), verdict.as_str());
     let output = checked.map_or("", |checked| checked.result.output.trim());
     if verdict != Verdict::Passed && !output.is_empty() {
         text += &format!("{}\n\n", fence(output, 1500));

@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use nac_executor::trees::{ChangedPath, FileDiff};
 use serde::Serialize;
 
+use crate::secrets::Secrets;
 use crate::thread::{Change, FileChange};
 
 /// What a job or one thread has changed. It displays as a patch in git's format.
@@ -17,6 +18,17 @@ pub struct Diff {
     pub files: Vec<FileDiff>,
     /// By thread, the files with changes that have not landed. Only a thread's own diff has those.
     pub not_landed: BTreeMap<String, Vec<String>>,
+}
+
+impl Diff {
+    pub(crate) fn redacted(mut self, secrets: &Secrets) -> Self {
+        self.not_landed.values_mut().flatten().for_each(|path| secrets.scrub(path));
+        for file in &mut self.files {
+            secrets.scrub(&mut file.path);
+            secrets.scrub(&mut file.patch);
+        }
+        self
+    }
 }
 
 impl fmt::Display for Diff {
@@ -52,13 +64,11 @@ pub struct Undone {
 
 /// A keeper's list of changes, as evidence has it.
 pub(crate) fn file_changes(changed: Vec<ChangedPath>) -> Vec<FileChange> {
-    let convert = |ChangedPath { path, existed, exists, ignored_files }| {
-        let change = match (existed, exists) {
-            (false, _) => Change::Added,
-            (_, false) => Change::Deleted,
-            _ => Change::Modified,
-        };
-        FileChange { path, change, ignored_files, or_by: vec![] }
+    let convert = |ChangedPath { path, existed, exists, ignored_files }| FileChange {
+        path,
+        change: Change::of(existed, exists),
+        ignored_files,
+        or_by: vec![],
     };
     changed.into_iter().map(convert).collect()
 }

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use nac_executor::trees::{
-    self, DiffPage, DiffQuery, DispatchChanges, KeeperRequest, KeeperSettings, Undo, Updated, Way,
+    self, Delivery, DiffPage, DiffQuery, DispatchChanges, Guarded, HiddenFiles, KeeperRequest, KeeperSettings, Undo,
+    Updated, Way,
 };
 use parking_lot::Mutex;
 use serde::Deserialize;
@@ -15,6 +16,7 @@ use super::changes::{Diff, DiffOptions, Undone, file_changes};
 use super::error::{Error, Result};
 use super::migration;
 use crate::executor::{self, Executor, Launcher};
+use crate::job::Job;
 
 /// The keeper's folder in a session's, and in the home folder of a target that has its own workspace.
 const FOLDER: &str = "trees";
@@ -46,13 +48,15 @@ struct Shared {
 }
 
 struct State {
-    protect: Vec<Vec<String>>,
+    guarded: Guarded,
     way: Way,
     /// Whether the session has a keeper's files, once that is known.
     is_used: Option<bool>,
     /// When the job last wrote to the checkout, and whether it may be doing so now.
     written_at: SystemTime,
     is_writing: bool,
+    /// Whether what processes write waits for the next run.
+    is_sealed: bool,
     /// What the user should know at the end of the run.
     notes: Vec<String>,
     has_left_out: bool,
@@ -72,11 +76,12 @@ impl Workspace {
             landing: tokio::sync::Mutex::default(),
             may_change_way: way.is_none(),
             state: Mutex::new(State {
-                protect: launcher.policy().protect.clone(),
+                guarded: Guarded::default(),
                 way: way.unwrap_or(Way::Overlay),
                 is_used: None,
                 written_at: SystemTime::UNIX_EPOCH,
                 is_writing: false,
+                is_sealed: false,
                 notes: vec![],
                 has_left_out: false,
             }),
@@ -118,10 +123,26 @@ impl Workspace {
         self.0.landing.lock().await
     }
 
-    /// Lets no change land to a path that matches `patterns`.
-    pub async fn protect(&self, patterns: &[Vec<String>]) -> Result<()> {
-        self.0.state.lock().protect = patterns.into();
-        self.ask_if_used(|| KeeperRequest::Protect(patterns.into())).await
+    /// Keeps from workers what `job` protects or hides.
+    pub async fn protect(&self, job: &Job) -> Result<()> {
+        self.guard(job);
+        let guarded = self.0.state.lock().guarded.clone();
+        self.ask_if_used(|| KeeperRequest::Protect(guarded.clone())).await
+    }
+
+    /// The same, before its keeper has started.
+    pub fn guard(&self, job: &Job) {
+        let existing = job.protect_existing.clone();
+        self.0.state.lock().guarded = Guarded { protected: job.protected(), existing, hidden: job.hide.clone() };
+    }
+
+    pub async fn hidden_files(&self) -> Result<HiddenFiles> {
+        self.ask(|| KeeperRequest::Hidden).await
+    }
+
+    /// Lets nothing more that a process writes land in this run, since what was accepted must be what is delivered.
+    pub fn seal(&self) {
+        self.0.state.lock().is_sealed = true;
     }
 
     /// Holds the work of workers that are gone. None may be at work.
@@ -132,7 +153,8 @@ impl Workspace {
     /// Brings the checkout up to date after `batch`, and gives what the orchestrator should know of that.
     pub async fn update(&self, batch: u32) -> Result<Vec<String>> {
         let was_writing = self.begin_writing();
-        let updated: Result<Updated> = self.ask_if_used(|| KeeperRequest::Update(batch)).await;
+        let with_processes = !self.0.state.lock().is_sealed;
+        let updated: Result<Updated> = self.ask_if_used(|| KeeperRequest::Update { batch, with_processes }).await;
         let mut state = self.0.state.lock();
         state.is_writing = false;
         if was_writing || !matches!(updated, Ok(Updated { has_written: false, .. })) {
@@ -169,9 +191,9 @@ impl Workspace {
         self.ask_if_used(|| KeeperRequest::ChangesOf(dispatch)).await
     }
 
-    /// A number that differs once anyone has changed a file that is not ignored.
-    pub async fn fingerprint(&self) -> Result<u64> {
-        self.ask(|| KeeperRequest::Fingerprint).await
+    /// What the checkout holds, which must have been brought up to date just now.
+    pub async fn delivery(&self) -> Result<Delivery> {
+        self.ask(|| KeeperRequest::Describe).await
     }
 
     /// What the job has changed. It writes nothing that matters, so the session may be running.
@@ -210,8 +232,8 @@ impl Workspace {
         self.ask_if_used(|| KeeperRequest::Erase).await
     }
 
-    /// Gives a new worktree the ignored files of the checkout at `from`.
-    pub async fn copy_ignored(&self, from: &Path) -> Result<()> {
+    /// Gives a new worktree the ignored files of the checkout at `from`, and says which it only links to.
+    pub async fn copy_ignored(&self, from: &Path) -> Result<Vec<PathBuf>> {
         self.ask(|| KeeperRequest::CopyIgnored(from.into())).await
     }
 
@@ -257,8 +279,8 @@ impl Workspace {
         }
         self.0.state.lock().is_used = Some(true);
         let keeper = self.0.launcher.executor("trees", None);
-        let protect = self.0.state.lock().protect.clone();
-        keeper.ask_keeper::<()>(KeeperRequest::Protect(protect), &[]).await?;
+        let guarded = self.0.state.lock().guarded.clone();
+        keeper.ask_keeper::<()>(KeeperRequest::Protect(guarded), &[]).await?;
         migration::import(&self.0.session, &keeper).await?;
         Ok(current.insert(keeper).clone())
     }

@@ -9,7 +9,9 @@ mod migration;
 mod tree;
 mod worktree;
 
-pub(crate) use nac_executor::trees::{Fate, Owner as TreeOwner, Purpose, Review, Way, git_version};
+pub(crate) use nac_executor::trees::{
+    Contents, Delivery, Fate, OutsideChange, Owner as TreeOwner, Purpose, Review, Way, git_version,
+};
 pub use nac_executor::trees::{FileDiff, Undo};
 
 pub(crate) use self::changes::file_changes;

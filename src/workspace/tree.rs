@@ -3,7 +3,9 @@
 use std::sync::{Arc, OnceLock};
 
 use async_trait::async_trait;
-use nac_executor::trees::{Ended, Fate, KeeperRequest, NewTree, Owner, Purpose, Review, TreeEntry, TreeSettings, Way};
+use nac_executor::trees::{
+    Contents, Ended, Fate, KeeperRequest, NewTree, Owner, Purpose, Review, TreeEntry, TreeSettings, Way,
+};
 use parking_lot::Mutex;
 
 use super::error::{Error, Result};
@@ -15,6 +17,7 @@ pub(crate) struct Tree {
     workspace: Workspace,
     owner: Owner,
     purpose: Purpose,
+    contents: Contents,
     can_mount: bool,
     made: tokio::sync::Mutex<Option<Made>>,
     /// The one that mounts it.
@@ -29,7 +32,13 @@ type Made = Option<Arc<NewTree>>;
 
 impl Tree {
     /// A tree for `owner`, whose executors `launcher` starts.
-    pub fn new(workspace: &Workspace, owner: Owner, purpose: Purpose, launcher: &Launcher) -> Arc<Self> {
+    pub fn new(
+        workspace: &Workspace,
+        owner: Owner,
+        purpose: Purpose,
+        contents: Contents,
+        launcher: &Launcher,
+    ) -> Arc<Self> {
         // Without a sandbox, only a tree keeps a command from writing.
         let purpose = match purpose {
             _ if launcher.is_read_only() && launcher.is_confined() => Purpose::Reading,
@@ -40,6 +49,7 @@ impl Tree {
             workspace: workspace.clone(),
             owner,
             purpose,
+            contents,
             can_mount: launcher.can_mount(),
             made: tokio::sync::Mutex::default(),
             executor: OnceLock::new(),
@@ -140,7 +150,8 @@ impl Tree {
             // Until the checkout is next brought up to date.
             self.workspace.begin_writing();
         }
-        let request = || KeeperRequest::Make { owner: self.owner.clone(), way, purpose: self.purpose };
+        let request =
+            || KeeperRequest::Make { owner: self.owner.clone(), way, purpose: self.purpose, contents: self.contents };
         let made: Option<NewTree> = self.workspace.ask(request).await?;
         Ok(current.insert(made.map(Arc::new)).clone())
     }

@@ -6,12 +6,13 @@
 use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
-use nac_executor::trees::{PLAIN_GIT, gitlinks, is_cache};
+use nac_executor::trees::{PLAIN_GIT, Relocation, gitlinks, is_cache};
 
 use super::error::{Error, Result};
 use crate::executor::{Command, Launcher, Policy, Program, Target};
 use crate::job::Sandbox;
-use crate::text;
+use crate::session::Session;
+use crate::{disk, text};
 
 /// Where worktrees are, in nac's home.
 const FOLDER: &str = "worktrees";
@@ -24,6 +25,8 @@ pub(crate) struct Worktree {
     /// Its top.
     pub folder: PathBuf,
     pub branch: String,
+    /// The list of the huge files in the checkout to which it links.
+    borrowed: PathBuf,
     program: Program,
     /// Its workspace is the folder of the user's checkout in which the session began.
     policy: Policy,
@@ -40,10 +43,36 @@ pub(crate) struct WorkFolder {
 }
 
 impl Worktree {
-    /// The worktree of session `id`, which began in the workspace of `policy`.
-    pub fn new(home: &Path, id: &str, program: Program, mut policy: Policy) -> Self {
+    /// The worktree of `session`, which began in the workspace of `policy`.
+    pub fn new(home: &Path, session: &Session, program: Program, mut policy: Policy) -> Self {
         policy.env.retain(|name, _| !MISLEADING.contains(&name.as_str()));
-        Self { folder: home.join(FOLDER).join(id), branch: format!("nac/{id}"), program, policy }
+        let id = session.id();
+        let borrowed = session.folder().join("borrowed.json");
+        Self { folder: home.join(FOLDER).join(id), branch: format!("nac/{id}"), borrowed, program, policy }
+    }
+
+    /// Remembers the files in the checkout to which it links.
+    pub fn note_borrowed(&self, files: &[PathBuf]) -> Result<()> {
+        let list = serde_json::to_vec(files).map_err(std::io::Error::from);
+        list.and_then(|list| disk::replace(&self.borrowed, &list)).map_err(|error| self.failed(error))
+    }
+
+    /// Points the variables of `policy` at the worktree, and hides the user's checkout. Otherwise an active virtual
+    /// environment would have tests run the checkout's code in silence.
+    pub fn keep_from_checkout(&self, policy: &mut Policy) {
+        let directory = &self.policy.workspace;
+        let checkout = disk::repository_root(directory).unwrap_or(directory);
+        // A repository of settings in the home folder also holds the user's tools.
+        if policy.env.get("HOME").is_some_and(|home| Path::new(home).starts_with(checkout)) {
+            return;
+        }
+        if let Ok(relocation) = Relocation::new(checkout, &self.folder) {
+            relocation.environment(&mut policy.env);
+        }
+        policy.hidden.push(checkout.into());
+        policy.readable.push(checkout.join(".git"));
+        let borrowed = std::fs::read(&self.borrowed).unwrap_or_default();
+        policy.readable.extend(serde_json::from_slice::<Vec<PathBuf>>(&borrowed).unwrap_or_default());
     }
 
     /// The top of the worktree that `workspace` is a part of. It must be readable, though the rest of `home` is not.

@@ -21,6 +21,8 @@ pub struct Command {
     pub(crate) merged: bool,
     pub(crate) keep: usize,
     pub(crate) logged: bool,
+    #[serde(skip)]
+    shown_as: Option<String>,
 }
 
 impl Command {
@@ -64,6 +66,11 @@ impl Command {
         self
     }
 
+    /// Has it appear as `text` in evidence and messages.
+    pub fn shown_as(self, text: impl Into<String>) -> Self {
+        Self { shown_as: Some(text.into()), ..self }
+    }
+
     /// Sends standard error to standard output.
     pub fn merged(self) -> Self {
         Self { merged: true, ..self }
@@ -84,7 +91,7 @@ impl Command {
 /// The command as one would type it.
 impl std::fmt::Display for Command {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        if let Some(line) = &self.line {
+        if let Some(line) = self.shown_as.as_ref().or(self.line.as_ref()) {
             return out.write_str(line);
         }
         let quoted = shlex::try_join(self.words.iter().map(String::as_str));

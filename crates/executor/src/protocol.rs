@@ -115,6 +115,10 @@ pub enum Request {
     Wait(WaitRequest),
     /// Answers once nothing is left of the program.
     Stop(Spool),
+    /// Answers once the kept program is paused. It goes on when this executor ends.
+    Pause(Spool),
+    /// Kills all that earlier commands have left running.
+    EndLeftovers,
     /// Removes the spool of a program that has ended.
     Discard(Spool),
     /// Answers paths with their texts.

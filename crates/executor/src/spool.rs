@@ -17,6 +17,8 @@ const OUTPUT: &str = "output";
 const STATUS: &str = "status";
 /// A named pipe that is open for as long as the program runs, and stops it when written to.
 const STOP: &str = "stop";
+/// A named pipe that pauses a kept program for as long as it is open for writing.
+const PAUSE: &str = "pause";
 
 /// A background program's temporary folder. Through it any executor on that machine can follow or stop the program,
 /// also once its owner is gone.
@@ -54,6 +56,19 @@ impl Spool {
         self.open(STOP, OFlags::WRONLY)?.write_all(b"\n")
     }
 
+    /// Makes the pipe for requests to pause, and gives its path.
+    pub(crate) fn create_pause_pipe(&self) -> io::Result<PathBuf> {
+        let path = self.0.join(PAUSE);
+        os::make_named_pipe(&path).map(|()| path)
+    }
+
+    /// Asks for a pause, which has begun once the pipe is empty again and lasts until it is dropped.
+    pub(crate) fn request_pause(&self) -> io::Result<File> {
+        let mut pipe = self.open(PAUSE, OFlags::WRONLY)?;
+        pipe.write_all(b"\n")?;
+        Ok(pipe)
+    }
+
     pub(crate) fn open_log(&self) -> io::Result<File> {
         self.open(OUTPUT, OFlags::RDONLY)
     }
@@ -63,7 +78,7 @@ impl Spool {
     }
 
     pub(crate) fn remove(&self) {
-        for name in [OUTPUT, STATUS, STOP] {
+        for name in [OUTPUT, STATUS, STOP, PAUSE] {
             let _ = fs::remove_file(self.0.join(name));
         }
         let _ = fs::remove_dir(&self.0);

@@ -30,7 +30,7 @@ export function criteriaCard(session) {
   const { job, checks, outcome } = session;
   /** @type {Map<string, Criterion["test"]>} */
   const tests = new Map(job.acceptance.map(({ name, test }) => [name, test]));
-  // The runtime has a criterion of its own, for protected paths.
+  // The runtime has results of its own, such as that for protected paths.
   for (const { name } of outcome?.criteria ?? []) if (!tests.has(name)) tests.set(name, {});
   const rows = [...tests].map(([name, test]) =>
     criterion(
@@ -66,7 +66,7 @@ function criterion(name, test, history, { step, summary }) {
     h(
       "span.outcome",
       { class: latest?.baseline || isChecking ? "idle" : toneOf(verdict) },
-      isChecking ? "Checking" : wordFor(verdict) + remark,
+      isChecking ? "Checking" : wordFor(verdict) + (latest?.result.flaky ? ", flaky" : "") + remark,
     ),
   ];
   const isAtFault =

@@ -67,7 +67,7 @@ interface Chat {
 interface Checked {
   at: number;
   baseline: boolean;
-  result: { name: string; verdict: Verdict; output: string; millis: number; passed_before?: boolean };
+  result: { name: string; verdict: Verdict; output: string; millis: number; passed_before?: boolean; flaky?: boolean };
 }
 
 interface Sample {

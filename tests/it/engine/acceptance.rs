@@ -61,7 +61,7 @@ fn commands_run_before_the_work_and_could_not_run_differs_from_failed() {
     let job = "objective: Work.
 acceptance:
   - {name: already, run: echo fine}
-  - {name: missing, run: no-such-program-here}
+  - {name: missing, run: ./not-written-yet}
   - {name: wrong, run: echo 39 cases, expect: '^40 cases$'}
   - {name: late, run: echo x >> $SIGNALS/late.log, baseline: false}
   - {name: stuck, run: sleep 600, timeout: 1s, baseline: false}

@@ -39,8 +39,8 @@ fn the_schema_takes_the_bundled_templates_and_refuses_a_misspelt_key() {
 #[test]
 fn init_fits_the_project_and_overwrites_nothing_of_the_users() {
     let project = Project::new().file("Cargo.toml", "").file("tests/a.rs", "");
-    project.nac("init").exits(0);
-    project.nac("validate job.yaml").exits(0).says("cargo test").says("/tests/");
+    project.nac("init").exits(0).says("cargo test: failed");
+    project.nac("validate job.yaml").exits(0).says("cargo test").says("protect_existing\n  /tests/");
     has(&project.read("job.yaml"), "$schema=.nac/job.schema.json");
     has(&project.read(".nac/job.schema.json"), "worker_turns");
     has(&project.read(".luarc.json"), ".nac/nac.d.lua");
@@ -56,12 +56,32 @@ fn init_fits_the_project_and_overwrites_nothing_of_the_users() {
 }
 
 #[test]
+fn init_names_only_what_is_installed_and_tries_it_without_touching_a_file() {
+    let python = "#!/bin/sh\ncase $* in *pytest*) echo ran | tee stray >>$SIGNALS/calls;; *) exit 1;; esac\n";
+    let project = Project::new().file("pyproject.toml", "").file("uv.lock", "").file("go.mod", "");
+    let project = project.file(".venv/pyvenv.cfg", "").file(".venv/bin/python", python);
+    let tools = project.outside("tools");
+    let link = "chmod +x .venv/bin/python; mkdir $0; ln -s $(command -v bash tee) $0";
+    assert!(project.program("bash").args(["-c", link]).arg(&tools).status().unwrap().success());
+    let project = project.env("PATH", tools.display());
+    project.nac("init").exits(0).says(".venv/bin/python -m pytest: passed");
+    has(&project.read("job.yaml"), "run: .venv/bin/python -m pytest");
+    // Once to see that it has pytest, and once for the tests.
+    assert_eq!(std::fs::read_to_string(project.signal("calls")).unwrap(), "ran\nran\n");
+    assert!(!project.path("stray").exists());
+
+    let bare = Project::new().file("go.mod", "").env("PATH", tools.display());
+    bare.nac("init").exits(0).says("Found no test command");
+    lacks(&bare.read("job.yaml"), "go test");
+}
+
+#[test]
 fn init_from_a_template_leaves_only_what_it_cannot_know() {
-    let project = Project::new().file("go.mod", "");
+    let project = Project::new().file("Cargo.toml", "");
     project.nac("init laundry-lst").exits(2).says("did you mean `laundry-list`?");
     project.nac("init laundry-list").exits(0);
     project.nac("validate job.yaml").exits(2).says("missing parameter `items`").never_says("missing parameter `test`");
-    project.nac("validate job.yaml -p items=one").exits(0).says("go test ./...");
+    project.nac("validate job.yaml -p items=one").exits(0).says("cargo test");
 }
 
 #[test]
@@ -78,10 +98,10 @@ fn junit_has_a_case_for_each_criterion_with_its_evidence() {
     let job = "objective: a\nacceptance:\n- {name: 'good <&>', run: echo fine}\n\
         - {name: bad, run: 'printf \"\\033[31mbroken\\001]]>\"; false'}\n- Prose.";
     let project = Project::replaying(job, "orchestrator: [Done.]");
-    for command in ["job", "verify"] {
+    for (command, count) in [("job", "tests=\"4\""), ("verify", "tests=\"3\"")] {
         project.nac(&format!("{command} job.yaml --junit {command}/report.xml")).exits(1);
         let report = project.read(&format!("{command}/report.xml"));
-        for part in ["tests=\"3\"", "failures=\"1\"", "good &lt;&amp;&gt;", "fine", "]]&gt;", "<skipped"] {
+        for part in [count, "failures=\"1\"", "good &lt;&amp;&gt;", "fine", "]]&gt;", "<skipped"] {
             has(&report, part);
         }
         lacks(&report, "\u{1}");

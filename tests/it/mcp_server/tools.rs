@@ -44,7 +44,9 @@ fn a_job_outlives_the_server_and_another_server_follows_it() {
     let status = client.end_of(&id);
     assert_eq!((&status["status"], &status["answer"]), (&json!("accepted"), &json!("Done.")));
     let always = json!({"name": "always", "verdict": "passed", "passed_before_any_work": true});
-    assert_eq!(status["criteria"], json!([{"name": "went", "verdict": "passed"}, always]));
+    // Its signal came from outside the workspace.
+    let went = json!({"name": "went", "verdict": "passed", "flaky": true});
+    assert_eq!(status["criteria"], json!([went, always, {"name": "objective", "verdict": "passed"}]));
 }
 
 #[test]

@@ -122,10 +122,25 @@ struct Server {
     policy: Box<dyn Fn(&Seen) -> Answer + Send + Sync>,
     log: Arc<Mutex<Log>>,
     replies: AtomicU64,
+    /// Whether the policy also answers the audit of the objective, which otherwise passes and is not logged.
+    audits_objective: bool,
 }
 
 impl Mock {
     pub fn start(format: Format, policy: impl Fn(&Seen) -> Answer + Send + Sync + 'static) -> Self {
+        Self::serving(format, false, policy)
+    }
+
+    /// One whose `policy` is also asked whether the objective is met.
+    pub fn auditing(policy: impl Fn(&Seen) -> Answer + Send + Sync + 'static) -> Self {
+        Self::serving(Format::Chat, true, policy)
+    }
+
+    fn serving(
+        format: Format,
+        audits_objective: bool,
+        policy: impl Fn(&Seen) -> Answer + Send + Sync + 'static,
+    ) -> Self {
         let wire = match format {
             Format::Chat => chat::WIRE,
             Format::Responses => responses::WIRE,
@@ -134,7 +149,13 @@ impl Mock {
         };
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let mock = Self { url: format!("http://{}/v1", listener.local_addr().unwrap()), log: Arc::default() };
-        let server = Arc::new(Server { wire, policy: Box::new(policy), log: mock.log.clone(), replies: 0.into() });
+        let server = Arc::new(Server {
+            wire,
+            policy: Box::new(policy),
+            log: mock.log.clone(),
+            replies: 0.into(),
+            audits_objective,
+        });
         std::thread::spawn(move || {
             for stream in listener.incoming().flatten() {
                 let server = server.clone();
@@ -180,8 +201,10 @@ impl Server {
     fn serve(&self, mut stream: TcpStream) -> std::io::Result<()> {
         let mut seen = receive(&stream)?;
         let verdict = if seen.target.starts_with("GET") { Ok(()) } else { self.check(&mut seen) };
-        self.log.lock().unwrap().requests.push(seen.clone());
+        let is_passed_over = seen.audits_objective() && !self.audits_objective;
+        self.log.lock().unwrap().requests.extend((!is_passed_over).then(|| seen.clone()));
         let answer = match verdict {
+            Ok(()) if is_passed_over => call("verdict", json!({"pass": true, "evidence": "It is met."})).into(),
             Ok(()) => (self.policy)(&seen),
             Err(violation) => {
                 self.log.lock().unwrap().violations.push(violation.clone());

@@ -69,6 +69,10 @@ impl Seen {
         Some(text.rsplit_once("# Your action")?.1.lines().nth(1)?.to_owned())
     }
 
+    pub fn audits_objective(&self) -> bool {
+        self.offers("verdict") && self.text().contains("# The criterion to judge\nThe objective is met in full")
+    }
+
     pub fn asks_for_summary(&self) -> bool {
         self.news().contains("Your context is about to be replaced")
     }

@@ -200,7 +200,7 @@ impl Trial {
             assert_eq!(replies.len(), turns.len(), "{name} repeated a turn: {ran:?}");
         }
         let steps = events(&self.project.nac("log --full --json").exits(0).stdout);
-        let calls: Vec<_> = steps.iter().filter(|step| step["kind"] == "call").collect();
+        let calls: Vec<_> = steps.iter().filter(|step| step["kind"] == "call" && step["tool"] != "verdict").collect();
         assert_eq!(calls.len(), self.committed.len() * TURNS * 2);
         let cut_off = calls.iter().filter(|call| call["result"]["text"].as_str().unwrap().contains("cut off")).count();
         let ran: usize = self.committed.keys().map(|name| commands_run(&self.project, name).len()).sum();

@@ -53,7 +53,19 @@ impl Project {
         self
     }
 
+    /// With `replies` as the model, and an auditor that finds the objective met unless they say otherwise.
     pub fn replies(self, replies: &str) -> Self {
+        let Ok(mut all @ Value::Object(_)) = serde_yaml::from_str::<Value>(replies) else {
+            return self.exact_replies(replies);
+        };
+        if all["auditors"]["objective"].is_null() {
+            let passes = serde_json::json!({"calls": [{"verdict": {"pass": true, "evidence": "It is met."}}]});
+            all["auditors"]["objective"] = vec![passes; 20].into();
+        }
+        self.exact_replies(&all.to_string())
+    }
+
+    pub fn exact_replies(self, replies: &str) -> Self {
         let file = self.outside("replies.yaml");
         fs::write(&file, replies).unwrap();
         self.env("NAC_MODEL", format!("replay/{}", file.display()))

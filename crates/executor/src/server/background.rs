@@ -16,6 +16,7 @@ use rustix::process::{Pid, Signal};
 
 use super::descendants::Descendants;
 use super::environment::Environment;
+use super::pause;
 use super::spawn::{cannot_run, prepare};
 use crate::command::Command;
 use crate::error::Error;
@@ -38,6 +39,7 @@ pub struct Background {
     input: OnceLock<SyncSender<Vec<u8>>>,
     supervisor: Mutex<Option<JoinHandle<()>>>,
     kept: AtomicBool,
+    spool: OnceLock<Spool>,
 }
 
 impl Background {
@@ -73,6 +75,7 @@ impl Background {
         *self.supervisor.lock() = Some(supervisor);
         let input = started.recv().map_err(io::Error::other).flatten().map_err(failed)?;
         let _ = self.input.set(input);
+        let _ = self.spool.set(spool.clone());
         Ok(spool)
     }
 
@@ -84,8 +87,10 @@ impl Background {
     }
 
     /// Lets the program, and its spool, outlast the owner.
-    pub fn keep(&self) {
+    pub fn keep(&self, descendants: &Arc<Descendants>) -> Result<(), Error> {
         self.kept.store(true, Ordering::Relaxed);
+        let allowed = self.spool.get().map_or(Ok(()), |spool| pause::allow(spool, descendants.clone()));
+        allowed.map_err(|error| Error::Failed(format!("cannot keep the process: {error}")))
     }
 
     pub fn is_kept(&self) -> bool {

@@ -86,11 +86,46 @@ impl Descendants {
         is_younger && !status.group.is_some_and(|group| self.commands.lock().ever_started.contains(&group))
     }
 
+    /// Kills all that commands have left running.
+    pub fn kill_leftovers(&self) {
+        kill_trees(|| self.roots(&self.commands.lock()));
+    }
+
+    /// Stops them all, and gives them, parents first.
+    pub fn pause(&self) -> Vec<Pid> {
+        let mut paused = vec![];
+        // Any of them may fork until it is stopped.
+        loop {
+            let known = paused.len();
+            let mut pending = self.roots(&self.commands.lock());
+            while let Some(process) = pending.pop() {
+                if !paused.contains(&process) && kill_process(process, Signal::STOP).is_ok() {
+                    paused.push(process);
+                }
+                pending.extend(os::children(process));
+            }
+            if paused.len() == known {
+                return paused;
+            }
+        }
+    }
+
+    /// Lets `paused` go on, children first, so that no shell sees its job stopped.
+    pub fn resume(paused: &[Pid]) {
+        for process in paused.iter().rev() {
+            let _ = kill_process(*process, Signal::CONT);
+        }
+    }
+
+    fn roots(&self, commands: &Commands) -> Vec<Pid> {
+        if self.adopts { os::children(getpid()) } else { commands.running.iter().copied().collect() }
+    }
+
     /// Kills everything, and lets nothing start any more.
     pub fn kill_all(&self) {
         let mut commands = self.commands.lock();
         commands.closed = true;
-        kill_trees(|| if self.adopts { os::children(getpid()) } else { commands.running.iter().copied().collect() });
+        kill_trees(|| self.roots(&commands));
         for command in &commands.running {
             let _ = kill_process_group(*command, Signal::KILL);
         }

@@ -17,7 +17,7 @@ use super::files::Files;
 use super::pending::PendingRequest;
 use super::stream::{Answer, LeasedReader, ReplyWriter, done, done_with_body, receive};
 use super::tree::EnteredTree;
-use super::{attach, confinement, run, search, wait};
+use super::{attach, confinement, pause, run, search, wait};
 use crate::command::Command;
 use crate::error::Error;
 use crate::instructions::instructions;
@@ -30,6 +30,8 @@ pub struct Server {
     files: Files,
     descendants: Arc<Descendants>,
     background: Background,
+    /// What keeps the programs of other executors paused.
+    pauses: Mutex<Vec<File>>,
     keeper: Mutex<Option<Keeper>>,
     replies: ReplyWriter,
     /// Closing one of these cancels the request of that id.
@@ -70,6 +72,7 @@ impl Server {
             files: Files::new(settings.protect, settings.frozen, settings.resumed_from),
             descendants: Arc::new(descendants),
             background: Background::default(),
+            pauses: Mutex::default(),
             keeper: Mutex::new(keeper),
             replies,
             cancels: Mutex::default(),
@@ -91,6 +94,7 @@ impl Server {
         self.replies.close();
         self.cancels.lock().clear();
         self.descendants.kill_all();
+        self.pauses.lock().clear();
         self.files.close();
         // This waits for a landing that is under way.
         self.keeper.lock().take();
@@ -184,8 +188,14 @@ impl Server {
             Request::Start { command, pty } => {
                 done(self.background.start(environment, &self.descendants, &command, pty)?)
             }
-            Request::Keep => {
-                self.background.keep();
+            Request::Keep => done(self.background.keep(&self.descendants)?),
+            Request::Pause(spool) => {
+                let pause = pause::pause(&spool)?;
+                self.pauses.lock().push(pause);
+                done(())
+            }
+            Request::EndLeftovers => {
+                self.descendants.kill_leftovers();
                 done(())
             }
             Request::Send => done(self.background.send(pending.body)?),

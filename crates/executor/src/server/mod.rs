@@ -14,6 +14,7 @@ mod entry;
 mod environment;
 mod files;
 mod known;
+mod pause;
 mod pending;
 mod run;
 mod search;

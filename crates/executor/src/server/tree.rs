@@ -32,12 +32,7 @@ impl EnteredTree {
                 mounted.map_err(|error| Error::NoOverlay(error.to_string()))?;
             }
             TreeEntry::Join(holder) => os::join_overlay(*holder).map_err(lost)?,
-            TreeEntry::Copy { files, .. } => {
-                let relocation = Relocation::new(&settings.root, files).map_err(lost)?;
-                for value in env.values_mut() {
-                    *value = String::from_utf8_lossy(&relocation.text(value.as_bytes())).into_owned();
-                }
-            }
+            TreeEntry::Copy { files, .. } => Relocation::new(&settings.root, files).map_err(lost)?.environment(env),
             TreeEntry::InPlace => {}
         }
         Ok(Self { settings: settings.clone(), lock, holder: Mutex::default() })

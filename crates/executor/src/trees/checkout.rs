@@ -47,7 +47,7 @@ pub fn update(project: &Project, ledger: &mut Ledger, batch: u32) -> io::Result<
     let mut overlaps = vec![];
     let mut set_aside = None;
     if ledger.applying.is_none() {
-        set_aside = displaced::set_aside(project, ledger)?;
+        set_aside = displaced::set_aside(project, ledger, batch)?;
         let checkpoint = plan(project, ledger, batch, &mut overlaps)?;
         ledger.add(project, Record::Applying(checkpoint))?;
     }

@@ -11,9 +11,9 @@ use super::disk::{self, Stamp};
 use super::history::History;
 use super::ignored::{Class, Rules};
 use super::ledger::Ledger;
-use super::messages::Way;
+use super::messages::{Purpose, Way};
 use super::name::Name;
-use super::objects::{Kind, Version, link_target};
+use super::objects::{Kind, Version, is_file, link_target};
 use super::origin::Origin;
 use super::project::Project;
 use super::protection::Protection;
@@ -44,6 +44,12 @@ pub struct Collected {
 }
 
 impl Collected {
+    /// The files outside ignored ones that were there, and were changed or deleted.
+    pub fn rewritten_names(&self) -> impl Iterator<Item = &Name> {
+        let is_rewritten = |edit: &&Edit| !edit.ignored && is_file(edit.before.as_ref()) && edit.before != edit.after;
+        self.work.edits.iter().filter(is_rewritten).map(|edit| &edit.name)
+    }
+
     /// The protected files that were changed, but for by-products.
     pub fn protected_names(&self) -> impl Iterator<Item = &Name> {
         self.protected.iter().filter(|edit| !edit.ignored).map(|edit| &edit.name)
@@ -164,6 +170,10 @@ impl Collector<'_> {
         if self.tree.way == Way::Shared && class != Class::Source {
             return Ok(());
         }
+        let is_thrown_away = self.tree.way != Way::Shared && self.tree.purpose == Purpose::Scratch;
+        if is_thrown_away && (class == Class::Ignored || (class == Class::Source && was_folder.is_none())) {
+            return Ok(());
+        }
         let is_git_setting = self.tree.way != Way::Shared && protection.is_git_setting(name);
         if let (Class::Output(cache), false) = (class.clone(), is_git_setting) {
             let is_newer = |(_, metadata): (_, Metadata)| disk::changed_at(&metadata) > self.tree.made;
@@ -194,7 +204,8 @@ impl Collector<'_> {
             return Ok(());
         }
         let Some(edit) = self.edit(name, found, is_by_product)? else { return Ok(()) };
-        if self.tree.way != Way::Shared && edit.before.as_ref().is_some_and(|before| before.kind == Kind::File) {
+        let was_file = edit.before.as_ref().is_some_and(|before| before.kind == Kind::File);
+        if self.tree.way != Way::Shared && was_file && !self.context.protection.hidden.contains(name) {
             // It lands as only touched, so that what was built from the worker's version is built again.
             self.collected.work.edits.push(Edit { after: edit.before.clone(), ..edit.clone() });
         }

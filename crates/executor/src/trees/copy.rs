@@ -146,8 +146,9 @@ pub fn stamps(top: &Path, mut entered: impl FnMut(&Name, &Metadata) -> bool) -> 
     stamps
 }
 
-/// Gives a new worktree at `to` the files that git ignores in the checkout at `from`.
-pub fn copy_ignored(from: &Path, to: &Path, rules: &mut Rules) -> io::Result<()> {
+/// Gives a new worktree at `to` the files that git ignores in the checkout at `from`, and says which it only links to.
+pub fn copy_ignored(from: &Path, to: &Path, rules: &mut Rules) -> io::Result<Vec<PathBuf>> {
+    let mut borrowed = vec![];
     let relocation = Relocation::new(from, to)?;
     let mut ignored = vec![];
     disk::walk(from, &Name::default(), &mut |name, metadata| {
@@ -167,9 +168,10 @@ pub fn copy_ignored(from: &Path, to: &Path, rules: &mut Rules) -> io::Result<()>
         fs::create_dir_all(copy.parent().unwrap_or(to)).at(&copy)?;
         if size >= HUGE && rules.class(&name, false) == Class::Ignored {
             std::os::unix::fs::symlink(&original, &copy).at(&copy)?;
+            borrowed.push(original);
         } else if !relocation.transfer(&original, &copy, false)? {
             disk::copy_file(&original, &copy)?;
         }
     }
-    Ok(())
+    Ok(borrowed)
 }

@@ -1,5 +1,6 @@
 //! Edits as a unified diff.
 
+use std::cell::LazyCell;
 use std::io;
 use std::time::Duration;
 
@@ -20,6 +21,7 @@ const PAGE: usize = 16 << 20;
 pub fn page<'a>(project: &Project, edits: impl Iterator<Item = &'a Edit>, query: &DiffQuery) -> io::Result<DiffPage> {
     let mut page = DiffPage::default();
     let mut bytes = 0;
+    let mut rules = LazyCell::new(|| project.rules());
     let outside_repositories = edits.filter(|edit| !edit.name.folders().any(|folder| folder.file_name() == ".git"));
     for (index, edits) in by_file(outside_repositories).into_values().enumerate().skip(query.from) {
         if bytes > PAGE {
@@ -31,6 +33,10 @@ pub fn page<'a>(project: &Project, edits: impl Iterator<Item = &'a Edit>, query:
         let as_file = |version: &Option<Version>| version.clone().filter(|version| version.kind != Kind::Folder);
         let before = as_file(&before);
         let after = as_file(&last.after);
+        // A file of the job's own that no rule ignores any more is part of its change.
+        let is_disclosed =
+            last.ignored && before.is_none() && project.files().has(&last.name) && !rules.is_ignored_file(&last.name);
+        let ignored = last.ignored && !is_disclosed;
         let is_link = |version: &Option<Version>| version.as_ref().map(|version| version.kind == Kind::Link);
         let sides = if is_link(&before).zip(is_link(&after)).is_some_and(|(old, new)| old != new) {
             // To git, a link in the place of a file is one removed and one added.
@@ -39,7 +45,7 @@ pub fn page<'a>(project: &Project, edits: impl Iterator<Item = &'a Edit>, query:
             vec![(before, after)]
         };
         for (before, after) in sides.into_iter().filter(|(before, after)| !are_alike(before.as_ref(), after.as_ref())) {
-            let file = file_diff(project, &Edit { before, after, ..last.clone() }, query.with_patches)?;
+            let file = file_diff(project, &Edit { before, after, ignored, ..last.clone() }, query.with_patches)?;
             bytes += file.patch.len();
             page.files.push(file);
         }
@@ -55,6 +61,9 @@ fn file_diff(project: &Project, edit: &Edit, with_patch: bool) -> io::Result<Fil
     let title = format!("diff --git {} {}\n", label("a"), label("b"));
     let without_lines = |patch: String| FileDiff {
         path: path.clone(),
+        existed: before.is_some(),
+        exists: after.is_some(),
+        ignored: edit.ignored,
         added: 0,
         removed: 0,
         patch: if with_patch { patch } else { String::new() },

@@ -1,48 +1,76 @@
-//! A folder such as `dist` is a build cache only by its name, and may hold a file that someone made by hand. So the
-//! user's files there are set aside before the job's outputs delete or replace them.
+//! Setting aside the user's files before outputs delete or replace them.
+//!
+//! That has two uses. Criteria are checked with the caches as they were before the work. And a folder such as `dist` is
+//! a cache only by its name, so it may hold a file that someone made by hand.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::io;
+use std::path::Path;
 
 use super::disk::{self, At};
 use super::evidence::sentence;
-use super::ignored::Rules;
-use super::ledger::{Ledger, Pending};
+use super::ledger::{Ledger, ORIGINALS, Pending, Record, staged_path};
 use super::name::Name;
-use super::project::{Project, main_repository};
+use super::project::Project;
 
-/// Sets aside the files that the pending outputs displace. It gives what the user should know if any are deleted.
-pub fn set_aside(project: &Project, ledger: &Ledger) -> io::Result<Option<String>> {
-    let is_output = |(_, pending): &(&Name, &Pending)| matches!(pending, Pending::Output { .. });
-    let mut outputs = ledger.pending.iter().filter(is_output).peekable();
-    if outputs.peek().is_none() {
-        return Ok(None);
-    }
+/// Sets aside what the pending outputs displace, unless the job put it there. What comes before the first `batch` is no
+/// worker's, and counts as the user's own. It gives what the user should know.
+pub fn set_aside(project: &Project, ledger: &mut Ledger, batch: u32) -> io::Result<Option<String>> {
+    let outputs = ledger.pending.iter().filter(|(_, pending)| matches!(pending, Pending::Output { .. }));
+    let mut rules = std::cell::LazyCell::new(|| project.rules());
     let folder = project.state.join("displaced");
-    let mut rules = Rules::new(project.files(), project.repository(&main_repository()).as_ref());
+    let mut displaced = BTreeMap::new();
     let mut with_deletions = BTreeSet::new();
     for (name, output) in outputs {
-        let Some(cache) = rules.guessed_cache(name).filter(|_| !ledger.given_outputs.contains(name)) else { continue };
-        let Some((path, _)) = project.files().find(name).filter(|(_, metadata)| metadata.is_file()) else { continue };
-        let copy = folder.join(name.path());
-        if !copy.exists() && fs::create_dir_all(copy.parent().unwrap_or(&folder)).is_ok() {
-            fs::hard_link(&path, &copy).at(&copy).or_else(|_| copy_whole(&path, &copy))?;
+        if is_covered(&ledger.displaced, name) || is_covered(&displaced, name) {
+            continue;
         }
-        if !output.exists() {
-            with_deletions.insert(cache);
+        let Some((path, metadata)) = project.files().find(name) else {
+            displaced.extend(output.exists().then(|| (name.clone(), false)));
+            continue;
+        };
+        if metadata.is_dir() {
+            continue;
         }
+        if let Some(cache) = rules.guessed_cache(name).filter(|_| metadata.is_file()) {
+            keep(&path, &folder.join(name.path())).or_else(unless_full)?;
+            with_deletions.extend((!output.exists()).then_some(cache));
+        }
+        // Without its original, a check only has to build it again.
+        let is_kept = batch > 0 && keep(&path, &staged_path(project, ORIGINALS, name)).is_ok();
+        displaced.insert(name.clone(), is_kept);
+    }
+    if batch > 0 && !displaced.is_empty() {
+        ledger.add(project, Record::Displaced(displaced))?;
     }
     let start = format!("The job deleted what looks like build output (the old files are in {}), in", folder.display());
     Ok(sentence(&start, &project.all_shown(&with_deletions)))
 }
 
-/// Leaves no part of a copy behind. A file that the user cannot read is passed over.
-fn copy_whole(from: &std::path::Path, to: &std::path::Path) -> io::Result<()> {
-    let draft = to.with_file_name(".nac-draft");
-    disk::remove_all(&draft)?;
-    match disk::copy_file(from, &draft) {
-        Err(error) if error.kind() == io::ErrorKind::PermissionDenied => Ok(()),
-        copied => copied.and_then(|()| fs::rename(&draft, to).at(to)),
+/// Whether `name` is among the `displaced`, or in a folder that is new.
+fn is_covered(displaced: &BTreeMap<Name, bool>, name: &Name) -> bool {
+    displaced.contains_key(name) || name.folders().any(|folder| displaced.contains_key(&folder))
+}
+
+/// Has `copy` hold what is at `path`, unless it holds an earlier version. It leaves no part of a copy behind.
+fn keep(path: &Path, copy: &Path) -> io::Result<()> {
+    if copy.symlink_metadata().is_ok() {
+        return Ok(());
     }
+    fs::create_dir_all(copy.parent().unwrap_or(copy)).at(copy)?;
+    if fs::hard_link(path, copy).is_ok() {
+        return Ok(());
+    }
+    if let Ok(target) = fs::read_link(path) {
+        return std::os::unix::fs::symlink(target, copy).at(copy);
+    }
+    let draft = copy.with_file_name(".nac-draft");
+    let copied = disk::remove_all(&draft).and_then(|()| disk::copy_file(path, &draft));
+    copied.and_then(|()| fs::rename(&draft, copy)).inspect_err(|_| drop(fs::remove_file(&draft)))
+}
+
+/// A file that the user cannot read is passed over.
+fn unless_full(error: io::Error) -> io::Result<()> {
+    if disk::is_out_of_room(&error) { Err(error) } else { Ok(()) }
 }

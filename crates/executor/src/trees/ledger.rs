@@ -17,6 +17,8 @@ use super::work::{Author, BranchMove, Checkpoint, Edit, Work};
 
 /// The kind of folder in which a work's outputs wait.
 pub const STAGED: &str = "staged";
+/// The id under which the originals of displaced files are kept there. No work has it.
+pub const ORIGINALS: u64 = 0;
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -28,6 +30,8 @@ pub enum Record {
     /// It takes the place of what was held for its thread.
     Held(Work),
     Dropped(String),
+    /// Outputs are about to be written to these paths for the first time; see [`Ledger::displaced`].
+    Displaced(BTreeMap<Name, bool>),
     /// The checkout is about to be changed so.
     Applying(Checkpoint),
     /// That is done, but for these files and branches.
@@ -76,8 +80,9 @@ pub struct Ledger {
     pub pending: BTreeMap<Name, Pending>,
     pub pending_branches: BTreeMap<(Name, String), BranchMove>,
     pub checkpoints: Vec<Checkpoint>,
-    /// The outputs that the checkout has been given, as far as that is still known.
-    pub given_outputs: HashSet<Name>,
+    /// The paths in build caches to which the job has written, each with whether its original is kept. One without
+    /// stands for all that is beneath it too.
+    pub displaced: BTreeMap<Name, bool>,
     /// A change of the checkout that is under way, or that a crash cut short.
     pub applying: Option<Checkpoint>,
 }
@@ -157,17 +162,26 @@ impl Ledger {
             Some(Pending::Output { .. }) => None,
             None => Some(version),
         };
-        let applied = self.checkpoints.iter().rev().filter_map(|checkpoint| {
-            let index = checkpoint.edits.binary_search_by(|edit| edit.name.cmp(name)).ok()?;
-            Some(&checkpoint.edits[index])
-        });
-        for edit in applied {
+        for edit in self.applied_edits(name).rev() {
             if edit.after.as_ref() != version {
                 break;
             }
             version = edit.before.as_ref();
         }
         version
+    }
+
+    /// Whether the checkout lacked `name` until the job made it.
+    pub fn was_made_by_job(&self, name: &Name) -> bool {
+        self.applied_edits(name).next().is_some_and(|first| first.before.is_none())
+    }
+
+    /// The edits of `name` that the checkout was given, oldest first.
+    fn applied_edits(&self, name: &Name) -> impl DoubleEndedIterator<Item = &Edit> {
+        self.checkpoints.iter().filter_map(move |checkpoint| {
+            let index = checkpoint.edits.binary_search_by(|edit| edit.name.cmp(name)).ok()?;
+            Some(&checkpoint.edits[index])
+        })
     }
 
     fn apply(&mut self, record: Record) {
@@ -199,6 +213,7 @@ impl Ledger {
             Record::Dropped(thread) => {
                 self.held.remove(&thread);
             }
+            Record::Displaced(names) => self.displaced.extend(names),
             Record::Applying(checkpoint) => self.applying = Some(checkpoint),
             Record::Applied { files, branches } => {
                 if let Some(mut checkpoint) = self.applying.take() {
@@ -209,9 +224,7 @@ impl Ledger {
                     self.checkpoints.push(checkpoint);
                 }
                 self.applied = self.landed.len();
-                let pending = std::mem::take(&mut self.pending).into_iter();
-                let outputs = pending.filter(|(_, pending)| matches!(pending, Pending::Output { .. }));
-                self.given_outputs.extend(outputs.map(|(name, _)| name));
+                self.pending.clear();
                 self.pending_branches.clear();
             }
         }

@@ -9,9 +9,9 @@ use super::collect::Context;
 use super::copy::{self, Mirror};
 use super::disk::At;
 use super::git::{self, Branches};
-use super::ledger::Pending;
+use super::ledger::{ORIGINALS, Pending};
 use super::merge::{Merged, has_markers, merge};
-use super::messages::{Purpose, TreeEntry, TreeSettings, Way};
+use super::messages::{Contents, Purpose, TreeEntry, TreeSettings, Way};
 use super::name::Name;
 use super::project::{Project, main_repository};
 use super::relocate::Relocation;
@@ -19,7 +19,7 @@ use super::stack::Stack;
 use super::tree::Tree;
 use super::work::{BranchMove, Edit, Owner, Work};
 use super::writer::{Changes, Writer};
-use super::{branches, overlay, repositories, shared};
+use super::{branches, outside, overlay, repositories, shared};
 
 /// A tree that has no files yet. Unless it takes the `place` of an earlier one, it has its own.
 pub fn describe(context: Context, owner: Owner, way: Way, purpose: Purpose, place: Option<u64>) -> Tree {
@@ -47,13 +47,20 @@ pub fn describe(context: Context, owner: Owner, way: Way, purpose: Purpose, plac
 }
 
 /// Gives `tree` its files, with `held` on top, and says how to enter it.
-pub fn fill(context: Context, tree: &mut Tree, mirror: &mut Mirror, held: Option<&Work>) -> io::Result<TreeSettings> {
+pub fn fill(
+    context: Context,
+    tree: &mut Tree,
+    contents: Contents,
+    mirror: &mut Mirror,
+    held: Option<&Work>,
+) -> io::Result<TreeSettings> {
     let Context { project, ledger, origin, .. } = context;
     let folder = tree.folder(project);
     let top = tree.top(project);
     crate::disk::private_folder(&folder).at(&folder)?;
     let mut workspace = project.root.join(project.workspace.path());
     let mut relocation = None;
+    let unlike_checkout = differences(context, contents);
     let entry = match tree.way {
         Way::Shared => {
             watch_checkout(context, tree)?;
@@ -62,6 +69,9 @@ pub fn fill(context: Context, tree: &mut Tree, mirror: &mut Mirror, held: Option
         Way::Overlay => {
             overlay::make_upper(project, &top)?;
             fs::create_dir(folder.join("work")).at(&folder)?;
+            if !unlike_checkout.is_empty() {
+                tree.layers.insert(0, overlay::make_layer(project, unlike_checkout.iter(), &unlike_checkout)?);
+            }
             let mut layers = tree.lower(project).0;
             layers.pop();
             TreeEntry::Mount { upper: top.clone(), layers }
@@ -69,8 +79,9 @@ pub fn fill(context: Context, tree: &mut Tree, mirror: &mut Mirror, held: Option
         Way::Copy => {
             mirror.refresh(&project.root, &top, origin)?;
             let relocation = &*relocation.insert(Relocation::new(&project.root, &top)?);
-            Writer { project, top: &top, relocation: Some(relocation) }
-                .write(ledger.pending.iter(), &ledger.pending)?;
+            let writer = Writer { project, top: &top, relocation: Some(relocation) };
+            writer.write(ledger.pending.iter(), &ledger.pending)?;
+            writer.write(unlike_checkout.iter(), &unlike_checkout)?;
             workspace = top.join(project.workspace.path());
             fs::create_dir_all(&workspace).at(&workspace)?;
             let mut readable = mirror.borrowed.clone();
@@ -89,6 +100,24 @@ pub fn fill(context: Context, tree: &mut Tree, mirror: &mut Mirror, held: Option
         }
     }
     Ok(TreeSettings { root: project.root.clone(), workspace, lock: tree.lock(project), folder, entry })
+}
+
+/// How a tree with these `contents` differs from the checkout with all that has landed.
+fn differences(Context { project, ledger, origin, protection }: Context, contents: Contents) -> Changes {
+    match contents {
+        Contents::All => Changes::new(),
+        Contents::Visible => {
+            let removed = |name: &Name| (name.clone(), Pending::Output { work: ORIGINALS, exists: false });
+            protection.hidden.iter().map(removed).collect()
+        }
+        Contents::UsersIgnored => outside::reversal(project, ledger, origin),
+        Contents::UsersIgnoredAndPackages => {
+            let mut rules = origin.rules();
+            let mut reversal = outside::reversal(project, ledger, origin);
+            reversal.retain(|name, _| !outside::is_package(project, &mut rules, name));
+            reversal
+        }
+    }
 }
 
 /// Notes all that is needed to tell what changes in the checkout, and to put protected files back.

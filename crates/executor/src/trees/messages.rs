@@ -35,14 +35,16 @@ pub struct KeeperSettings {
 pub enum KeeperRequest {
     /// Answers the [`Owner`] of each held work.
     Held,
-    /// Answers a number that differs once a file of the checkout has changed, but for ignored ones.
-    Fingerprint,
-    /// Puts these lists of patterns in force.
-    Protect(Vec<Vec<String>>),
+    /// Answers the [`Delivery`]: what the checkout holds now.
+    Describe,
+    /// Puts these patterns in force.
+    Protect(Guarded),
+    /// Answers the [`HiddenFiles`].
+    Hidden,
     /// Holds the work in every tree whose worker is gone.
     Recover,
     /// Answers a [`NewTree`], with any work that is held for the owner's thread, or none if the checkout will do.
-    Make { owner: Owner, way: Way, purpose: Purpose },
+    Make { owner: Owner, way: Way, purpose: Purpose, contents: Contents },
     /// Answers a [`Review`] of a tree as it is now.
     Review(u64),
     /// Ends the use of a tree, and answers [`Ended`].
@@ -51,8 +53,9 @@ pub enum KeeperRequest {
     ChangesOf(u64),
     /// Forgets the held work of a thread.
     Drop(String),
-    /// Brings the checkout up to date after this batch, and answers [`Updated`].
-    Update(u32),
+    /// Brings the checkout up to date after `batch`, and answers [`Updated`]. What processes have written meanwhile
+    /// lands first if it is to be done `with_processes`.
+    Update { batch: u32, with_processes: bool },
     /// Removes what is kept only for speed.
     Tidy,
     /// Answers a [`DiffPage`].
@@ -63,12 +66,34 @@ pub enum KeeperRequest {
     Irreplaceable,
     /// Removes all of its files.
     Erase,
-    /// Copies the ignored files of the checkout at this path.
+    /// Copies the ignored files of the checkout at this path, and answers those that it only links to.
     CopyIgnored(PathBuf),
     /// The body is a content for [`KeeperRequest::Import`].
     Store,
     /// Takes checkpoints that an earlier release stored as the start of the history.
     Import(Vec<Checkpoint>),
+}
+
+/// What a job keeps from its workers, as lists of patterns.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Guarded {
+    /// Nothing in these may be changed, deleted or added. They include the hidden ones.
+    pub protected: Vec<Vec<String>>,
+    /// The user's files in these may not be changed or deleted.
+    pub existing: Vec<Vec<String>>,
+    pub hidden: Vec<String>,
+}
+
+/// Which of the checkout's files a tree has.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Contents {
+    /// All but the hidden ones.
+    Visible,
+    All,
+    /// The ignored files are as they were before the work.
+    UsersIgnored,
+    /// The same, but for the packages that the job has installed.
+    UsersIgnoredAndPackages,
 }
 
 /// What a tree is for.
@@ -151,10 +176,45 @@ pub struct Review {
     pub changed: Vec<ChangedPath>,
     /// The protected paths that it changes, which never land.
     pub protected: Vec<String>,
+    /// The files outside ignored ones that were there and that it changes or deletes.
+    pub rewritten: Vec<String>,
     /// What else never lands, such as a hook.
     pub left_behind: Vec<String>,
     /// What git could not bring back, and it deletes or replaces.
     pub losses: Vec<String>,
+}
+
+/// The checkout, as criteria are about to judge it.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Delivery {
+    pub commit: Option<String>,
+    /// How many files differ from that commit, but for ignored ones.
+    pub uncommitted: usize,
+    /// Stands for that commit and those files.
+    pub digest: String,
+    /// How often a worker's changes have landed, to ignored files too.
+    pub landings: usize,
+    /// What the job has changed that no diff shows.
+    pub outside: Vec<OutsideChange>,
+}
+
+/// A change to an ignored file, or to a folder with all that is in it.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct OutsideChange {
+    pub path: String,
+    pub existed: bool,
+    pub exists: bool,
+    /// The build cache that it is in, if any.
+    pub cache: Option<String>,
+    /// Whether that holds installed packages.
+    pub is_package: bool,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct HiddenFiles {
+    pub count: usize,
+    /// Those that a worker could get from git.
+    pub in_git: Vec<String>,
 }
 
 /// What a dispatch has landed or left held.
@@ -211,6 +271,12 @@ pub struct DiffPage {
 pub struct FileDiff {
     /// Relative to the workspace.
     pub path: String,
+    /// Whether it was there before.
+    pub existed: bool,
+    /// Whether it is there now.
+    pub exists: bool,
+    /// Whether git ignores it. Its lines are then neither counted nor shown.
+    pub ignored: bool,
     /// How many lines it gained.
     pub added: usize,
     /// How many it lost.

@@ -3,7 +3,7 @@
 //! Almost nothing is copied. A file that has not changed since is its own base, and git has the base of one that was
 //! committed. Only uncommitted files need a copy, which is made while the model is thinking.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::fs::Metadata;
 use std::io;
 use std::path::PathBuf;
@@ -12,6 +12,7 @@ use std::time::SystemTime;
 
 use bstr::ByteSlice;
 use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
 
 use super::disk;
 use super::git::{self, Repository};
@@ -43,6 +44,8 @@ struct Survey {
     /// The tracked files that may differ from `HEAD`, each with its id there.
     modified: HashMap<Name, String>,
     copies: BTreeMap<Name, Version>,
+    /// Those, and the untracked ones.
+    uncommitted: BTreeSet<Name>,
 }
 
 pub struct Origin {
@@ -110,6 +113,24 @@ impl Origin {
             let listed = repository.run(&["ls-files", "-z", "--recurse-submodules"]);
             git::names(&listed.or_else(|_| repository.run(&["ls-files", "-z"])).unwrap_or_default()).collect()
         })
+    }
+
+    /// How many files differ from the commit, and a digest of the commit and of them. A file that is too large to have
+    /// been copied counts by its size and its time.
+    pub fn digest(&self) -> (usize, String) {
+        let Survey { modified, copies, uncommitted } = self.survey();
+        let mut hasher = Sha256::new_with_prefix(self.start.commit.as_deref().unwrap_or_default());
+        let mut count = 0;
+        for name in uncommitted {
+            let state = match copies.get(name) {
+                Some(copy) if modified.get(name) == Some(&copy.id) => continue,
+                Some(copy) => copy.id.clone(),
+                None => format!("{:?}", self.project.files().find(name).map(|(_, it)| (it.len(), it.modified().ok()))),
+            };
+            hasher.update(format!("{name}\0{state}\0"));
+            count += 1;
+        }
+        (count, format!("{:x}", hasher.finalize()))
     }
 
     /// Whether git has the content of `version` for the file `name`.
@@ -218,7 +239,8 @@ impl Origin {
             None => self.sources(),
         };
         let mut room = ALL_COPIES;
-        for name in uncommitted {
+        survey.uncommitted.extend(uncommitted);
+        for name in survey.uncommitted.clone() {
             let Some((path, metadata)) = self.unchanged(&name) else { continue };
             if metadata.len() <= LARGEST_COPY.min(room)
                 && let Ok(Some(copy)) = self.copies.store(&path)
@@ -255,7 +277,7 @@ impl Origin {
     }
 
     /// The files that are not ignored.
-    fn sources(&self) -> Vec<Name> {
+    pub fn sources(&self) -> Vec<Name> {
         let mut rules = self.rules();
         let mut sources = vec![];
         disk::walk(&self.project.root, &Name::default(), &mut |name, metadata| {

@@ -7,11 +7,11 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use super::disk::{self, At};
-use super::ledger::Ledger;
+use super::ledger::{Ledger, Pending};
 use super::name::Name;
 use super::project::Project;
 use super::tree::{LAYERS, Tree};
-use super::writer::Writer;
+use super::writer::{Changes, Writer};
 use crate::os;
 
 /// Each layer slows every look-up, so beyond this many they are made anew as one.
@@ -43,16 +43,25 @@ impl Layers {
             names.extend(work.outputs.iter().map(|output| &output.name));
         }
         if !names.is_empty() {
-            let id = project.new_id();
-            let top = project.folder(LAYERS, id);
-            fs::create_dir_all(&top).at(&top)?;
             let changes = names.into_iter().filter_map(|name| ledger.pending.get_key_value(name));
-            Writer { project, top: &top, relocation: None }.write(changes, &ledger.pending)?;
-            self.ids.insert(0, id);
+            self.ids.insert(0, make_layer(project, changes, &ledger.pending)?);
         }
         self.covered = ledger.landed.len();
         Ok(self.ids.clone())
     }
+}
+
+/// Makes a layer of `changes`, which are among `all`, and gives its id.
+pub fn make_layer<'a>(
+    project: &Project,
+    changes: impl Iterator<Item = (&'a Name, &'a Pending)>,
+    all: &Changes,
+) -> io::Result<u64> {
+    let id = project.new_id();
+    let top = project.folder(LAYERS, id);
+    fs::create_dir_all(&top).at(&top)?;
+    Writer { project, top: &top, relocation: None }.write(changes, all)?;
+    Ok(id)
 }
 
 /// Makes the folder for an overlay's own changes. Its permissions are those of the top.

@@ -72,6 +72,11 @@ impl Project {
         Stack::of(&self.root)
     }
 
+    /// The ignore rules of the checkout as it is now.
+    pub fn rules(&self) -> Rules {
+        Rules::new(self.files(), self.repository(&main_repository()).as_ref())
+    }
+
     /// The repository whose own folder, or whose `.git` file, has this name in the checkout.
     pub fn repository(&self, name: &Name) -> Option<Repository> {
         Repository::at(&self.root.join(name.path()), &self.env)

@@ -1,32 +1,40 @@
 //! The files of a checkout that no landing may change.
 
+use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
-use super::disk;
 use super::git::Repository;
 use super::ignored::Rules;
-use super::links;
+use super::ledger::Ledger;
+use super::messages::Guarded;
 use super::name::Name;
 use super::origin::Origin;
 use super::patterns::Patterns;
 use super::project::{Project, name_from};
+use super::{disk, hidden, links};
 use crate::paths::resolve;
 
 #[derive(Default)]
 pub struct Protection {
     workspace: Name,
     patterns: Patterns,
+    /// The files that are protected because they were there before the job.
+    existing: HashSet<Name>,
+    pub hidden: BTreeSet<Name>,
     /// The hooks and settings that git reads from outside its own folder.
     git_settings: Vec<Name>,
 }
 
 impl Protection {
-    pub fn new(project: &Project, origin: &Origin, stated: &[Vec<String>]) -> Self {
+    pub fn new(project: &Project, ledger: &Ledger, origin: &Origin, guarded: &Guarded) -> Self {
+        let stated = &guarded.protected[..];
         let git_settings = origin.repository.iter().flat_map(git_settings);
         let git_settings = git_settings.filter(|path| path.starts_with(&project.root) && *path != project.root);
         let mut protection = Self {
             workspace: project.workspace.clone(),
             patterns: Patterns::new(stated),
+            existing: existing_files(project, ledger, origin, &Patterns::new(&guarded.existing)),
+            hidden: hidden::find(project, origin, &guarded.hidden),
             git_settings: git_settings.map(|path| name_from(&project.root, &path)).collect(),
         };
         if !protection.patterns.is_empty() {
@@ -39,12 +47,17 @@ impl Protection {
 
     /// Whether the job protects the file `name`. `rules` are the checkout's, which no worker has changed.
     pub fn covers(&self, name: &Name, rules: &mut Rules) -> bool {
-        self.matches(name) && rules.ignored_folder(name).is_none_or(|folder| self.reaches_into(&folder))
+        self.is_listed(name)
+            || (self.matches(name) && rules.ignored_folder(name).is_none_or(|folder| self.reaches_into(&folder)))
     }
 
     /// The same for a file that git tracks, which is never ignored.
     pub fn matches(&self, name: &Name) -> bool {
-        self.in_workspace(name).is_some_and(|path| self.patterns.cover(&path))
+        self.is_listed(name) || self.in_workspace(name).is_some_and(|path| self.patterns.cover(&path))
+    }
+
+    fn is_listed(&self, name: &Name) -> bool {
+        self.existing.contains(name) || self.hidden.contains(name)
     }
 
     /// Whether a link called `name` would lead protected paths elsewhere.
@@ -77,6 +90,17 @@ impl Protection {
         });
         links
     }
+}
+
+/// The files that `patterns` match, but for ignored ones and those that the job has made.
+fn existing_files(project: &Project, ledger: &Ledger, origin: &Origin, patterns: &Patterns) -> HashSet<Name> {
+    if patterns.is_empty() {
+        return HashSet::new();
+    }
+    let is_matched =
+        |name: &Name| name.path().strip_prefix(project.workspace.path()).is_ok_and(|it| patterns.cover(it));
+    let files = origin.sources().into_iter().chain(origin.tracked().iter().cloned());
+    files.filter(|name| is_matched(name) && !ledger.was_made_by_job(name)).collect()
 }
 
 /// Where the hooks of `repository` really are, and the files that its settings come from.

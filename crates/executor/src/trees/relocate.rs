@@ -1,5 +1,6 @@
 //! Mending the absolute paths in files that move between the checkout and a copy of it.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::io;
 use std::os::unix::ffi::OsStrExt;
@@ -13,6 +14,7 @@ use super::objects::link_target;
 /// No larger file is a script or a list of paths.
 const LARGEST: u64 = 1 << 20;
 
+/// Turns paths in one folder into those in another.
 #[derive(Clone)]
 pub struct Relocation {
     /// Matches the old folder where a path begins with it.
@@ -29,6 +31,13 @@ impl Relocation {
     pub fn text(&self, text: &[u8]) -> Vec<u8> {
         let replace = |found: &regex::bytes::Captures| [self.to.as_os_str().as_bytes(), &found["end"]].concat();
         self.from.replace_all(text, replace).into_owned()
+    }
+
+    /// Mends the values of `env`.
+    pub fn environment(&self, env: &mut BTreeMap<String, String>) {
+        for value in env.values_mut() {
+            *value = String::from_utf8_lossy(&self.text(value.as_bytes())).into_owned();
+        }
     }
 
     /// Puts at `to` what is at `from`, if that is a link or a file with a path to mend, and says whether it was.

@@ -5,7 +5,7 @@ mod queries;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use serde::Serialize;
@@ -15,7 +15,7 @@ use crate::trees::collect::{Collected, Context, collect};
 use crate::trees::copy::{self, Mirror};
 
 use crate::trees::ignored::Rules;
-use crate::trees::ledger::{Ledger, Record, STAGED, imported_file};
+use crate::trees::ledger::{Ledger, ORIGINALS, Record, STAGED, imported_file};
 use crate::trees::messages::*;
 use crate::trees::origin::{ORIGINS, Origin};
 use crate::trees::overlay::{self, Layers};
@@ -33,7 +33,7 @@ pub struct Keeper {
     trees: BTreeMap<u64, Tree>,
     /// That of the trees made since the checkout was last brought up to date.
     origin: Option<Arc<Origin>>,
-    stated: Vec<Vec<String>>,
+    guarded: Guarded,
     protection: Option<Arc<Protection>>,
     layers: Layers,
     /// What each copy holds, by its place. One that no tree has is used again.
@@ -52,7 +52,7 @@ impl Keeper {
             trees: Tree::load_all(&project).into_iter().map(|tree| (tree.id, tree)).collect(),
             project,
             origin: None,
-            stated: vec![],
+            guarded: Guarded::default(),
             protection: None,
             layers: Layers::default(),
             mirrors: HashMap::new(),
@@ -65,21 +65,22 @@ impl Keeper {
     pub fn answer(&mut self, request: KeeperRequest, body: &[u8]) -> io::Result<Box<RawValue>> {
         match request {
             KeeperRequest::Held => json(self.ledger.held.values().map(|work| &work.owner).collect::<Vec<_>>()),
-            KeeperRequest::Fingerprint => json(self.fingerprint()),
-            KeeperRequest::Protect(stated) => {
-                self.stated = stated;
+            KeeperRequest::Describe => json(self.describe()),
+            KeeperRequest::Hidden => json(self.hidden()?),
+            KeeperRequest::Protect(guarded) => {
+                self.guarded = guarded;
                 self.protection = None;
                 json(())
             }
             KeeperRequest::Recover => json(self.recover()?),
-            KeeperRequest::Make { owner, way, purpose } => json(self.make(owner, way, purpose)?),
+            KeeperRequest::Make { owner, way, purpose, contents } => json(self.make(owner, way, purpose, contents)?),
             KeeperRequest::Review(id) => json(self.review(id)?),
             KeeperRequest::End(id, fate) => json(self.end(id, fate)?),
             KeeperRequest::ChangesOf(dispatch) => json(self.changes_of(dispatch)),
             KeeperRequest::Drop(thread) => json(self.drop_held(thread)?),
-            KeeperRequest::Update(batch) => {
+            KeeperRequest::Update { batch, with_processes } => {
                 let _lock = checkout::lock(&self.project);
-                json(self.update(batch)?)
+                json(self.update(batch, with_processes)?)
             }
             KeeperRequest::Tidy => {
                 self.mirrors.clear();
@@ -104,9 +105,11 @@ impl Keeper {
         }
     }
 
-    fn make(&mut self, owner: Owner, way: Way, purpose: Purpose) -> io::Result<Option<NewTree>> {
+    fn make(&mut self, owner: Owner, way: Way, purpose: Purpose, contents: Contents) -> io::Result<Option<NewTree>> {
         let held = owner.dispatch.and(self.ledger.held.get(&owner.thread)).cloned();
-        if purpose == Purpose::Reading && (way == Way::Shared || (held.is_none() && !self.ledger.is_behind())) {
+        let hides = contents == Contents::Visible && !self.guarded.hidden.is_empty();
+        let is_like_checkout = held.is_none() && !self.ledger.is_behind() && !hides;
+        if purpose == Purpose::Reading && (way == Way::Shared || is_like_checkout) {
             return Ok(None);
         }
         let obstacle = (way == Way::Overlay).then(|| self.obstacle()).flatten();
@@ -114,10 +117,10 @@ impl Keeper {
         let origin = match way {
             // Other workers have changed the checkout since any earlier one.
             Way::Shared => Origin::take(&self.project),
-            _ => self.origin.get_or_insert_with(|| Origin::take(&self.project)).clone(),
+            _ => self.origin(),
         };
-        // Only work in place needs it before its end, by when the origin has asked git for what it takes.
-        let protection = if way == Way::Shared { self.protection(&origin) } else { Arc::default() };
+        // Other trees need it only at their end, by when the origin has asked git for what it takes.
+        let protection = if way == Way::Shared || hides { self.protection(&origin) } else { Arc::default() };
         let is_free = |place: &u64| way == Way::Copy && self.trees.values().all(|tree| tree.place != *place);
         let place = self.mirrors.keys().copied().filter(is_free).min();
         let mut mirror = place.and_then(|place| self.mirrors.remove(&place)).unwrap_or_default();
@@ -127,7 +130,7 @@ impl Keeper {
             Context { project: &self.project, ledger: &self.ledger, origin: &origin, protection: &protection };
         let mut tree = Tree { layers, ..make::describe(context, owner, way, purpose, place) };
         let held = held.filter(|_| way != Way::Shared);
-        let settings = make::fill(context, &mut tree, &mut mirror, held.as_deref())?;
+        let settings = make::fill(context, &mut tree, contents, &mut mirror, held.as_deref())?;
         // A crash takes nothing of worth with any other.
         if purpose == Purpose::Work || way == Way::Shared {
             tree.save(&self.project)?;
@@ -146,12 +149,13 @@ impl Keeper {
         Ok(Review {
             changed: evidence::changed(&self.project, [&collected.work]),
             protected: self.project.all_shown(collected.protected_names()),
+            rewritten: self.project.all_shown(collected.rewritten_names()),
             losses: self.project.all_shown(&collected.work.losses),
             left_behind: collected.left_behind.into_iter().collect(),
         })
     }
 
-    fn update(&mut self, batch: u32) -> io::Result<Updated> {
+    fn update(&mut self, batch: u32, with_processes: bool) -> io::Result<Updated> {
         let mut updated = Updated::default();
         let mut add = |more: Updated| {
             updated.has_written |= more.has_written;
@@ -161,7 +165,7 @@ impl Keeper {
         if self.ledger.applying.is_some() {
             add(checkout::update(&self.project, &mut self.ledger, batch)?);
         }
-        let retired = self.trees.values().filter(|tree| tree.is_retired);
+        let retired = self.trees.values().filter(|tree| tree.is_retired && with_processes);
         for (id, lands) in retired.map(|tree| (tree.id, tree.purpose == Purpose::Work)).collect::<Vec<_>>() {
             // Asked first, since a process that ends during the look may have written more.
             let was_in_use = self.tree(id)?.is_in_use(&self.project);
@@ -213,7 +217,7 @@ impl Keeper {
         self.ledger.add(&self.project, Record::Dropped(thread))
     }
 
-    fn copy_ignored(&self, from: &Path) -> io::Result<()> {
+    fn copy_ignored(&self, from: &Path) -> io::Result<Vec<PathBuf>> {
         let from = crate::disk::repository_root(from).unwrap_or(from);
         let repository = self.project.repository(&main_repository());
         copy::copy_ignored(from, &self.project.root, &mut Rules::new(Stack::of(from), repository.as_ref()))
@@ -248,7 +252,7 @@ impl Keeper {
             (TREES, trees().map(|tree| tree.place).chain(self.mirrors.keys().copied()).collect()),
             (LAYERS, trees().flat_map(|tree| &tree.layers).chain(self.layers.in_use(&self.ledger)).copied().collect()),
             (ORIGINS, trees().map(|tree| tree.origin.id).chain(self.origin.iter().map(|it| it.start.id)).collect()),
-            (STAGED, self.ledger.held.values().chain(pending).map(|work| work.id).collect()),
+            (STAGED, self.ledger.held.values().chain(pending).map(|work| work.id).chain([ORIGINALS]).collect()),
         ];
         for (kind, needed) in needed {
             for id in project.ids(kind).into_iter().filter(|id| !needed.contains(id)) {
@@ -267,12 +271,18 @@ impl Keeper {
         collect(context, self.tree(id)?)
     }
 
+    fn origin(&mut self) -> Arc<Origin> {
+        self.origin.get_or_insert_with(|| Origin::take(&self.project)).clone()
+    }
+
     fn obstacle(&mut self) -> Option<String> {
         self.obstacle.get_or_insert_with(|| overlay::obstacle(&self.project)).clone()
     }
 
     fn protection(&mut self, origin: &Origin) -> Arc<Protection> {
-        self.protection.get_or_insert_with(|| Arc::new(Protection::new(&self.project, origin, &self.stated))).clone()
+        self.protection
+            .get_or_insert_with(|| Arc::new(Protection::new(&self.project, &self.ledger, origin, &self.guarded)))
+            .clone()
     }
 
     fn tree(&self, id: u64) -> io::Result<&Tree> {

@@ -1,21 +1,18 @@
 //! What a keeper can tell without changing anything.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::collections::BTreeMap;
+
 use std::io;
 use std::sync::Arc;
 
 use super::Keeper;
 use crate::trees::collect::Collected;
 
-use crate::trees::ignored::Rules;
-
 use crate::trees::messages::*;
-use crate::trees::project::main_repository;
-use crate::trees::protection::Protection;
+
 use crate::trees::tree::Tree;
 use crate::trees::work::{Author, Edit, Work};
-use crate::trees::{checkout, diff, disk, evidence, landing, shared};
+use crate::trees::{checkout, diff, evidence, hidden, landing, outside};
 
 impl Keeper {
     pub(super) fn changes_of(&self, dispatch: u64) -> DispatchChanges {
@@ -88,13 +85,23 @@ impl Keeper {
         Some(format!("the only copy of the old {}, which `nac undo` restores", self.project.shown(loss)))
     }
 
-    pub(super) fn fingerprint(&self) -> u64 {
-        let repository = self.project.repository(&main_repository());
-        let mut rules = Rules::new(self.project.files(), repository.as_ref());
-        let mut hasher = DefaultHasher::new();
-        let mut stamps = shared::scan(&self.project, &Protection::default(), &mut rules, &mut BTreeSet::new());
-        stamps.retain(|name, stamp| !stamp.is_some_and(disk::Stamp::is_folder) && !rules.is_ignored_file(name));
-        stamps.hash(&mut hasher);
-        hasher.finish()
+    pub(super) fn describe(&mut self) -> Delivery {
+        let origin = self.origin();
+        let (uncommitted, digest) = origin.digest();
+        let reversal = outside::reversal(&self.project, &self.ledger, &origin);
+        Delivery {
+            commit: origin.start.commit.clone(),
+            uncommitted,
+            digest,
+            landings: self.ledger.accepted().filter(|work| work.owner.batch > 0).count(),
+            outside: outside::described(&self.project, &mut origin.rules(), &reversal),
+        }
+    }
+
+    pub(super) fn hidden(&mut self) -> io::Result<HiddenFiles> {
+        let origin = self.origin();
+        let hidden = &self.protection(&origin).hidden;
+        let in_git = if hidden.is_empty() { vec![] } else { hidden::in_git(&self.project, &origin, hidden)? };
+        Ok(HiddenFiles { count: hidden.len(), in_git: self.project.all_shown(in_git) })
     }
 }

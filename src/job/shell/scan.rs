@@ -1,6 +1,16 @@
-//! Follows a shell command far enough to tell whether a quoted word put at its end would be one literal word.
-//!
-//! Where it cannot be sure, it says no: the environment variable is always there to use.
+//! Follows a shell command through its quotes, comments and heredocs.
+
+/// What the shell meets where it reads commands.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(super) enum Piece {
+    /// A character that stands for itself, or for an operator.
+    Plain(char),
+    /// The start of something quoted, escaped or expanded, which is part of a word.
+    Quoted,
+    /// `$(`, also inside double quotes. A plain `)` ends it.
+    Substitution,
+    Comment,
+}
 
 /// What the shell is in the middle of reading.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -37,8 +47,14 @@ impl Heredoc {
     }
 }
 
-/// Where the end of `command` lies, in words that follow "stands", if that is no place for a quoted word.
-pub(super) fn hazard(command: &str) -> Option<&'static str> {
+/// Where the end of `command` lies, in words that follow "stands", if that is no place for a quoted word. Where it
+/// cannot be sure, it says so: the environment variable is always there to use.
+pub fn hazard(command: &str) -> Option<&'static str> {
+    scan(command, |_, _| {})
+}
+
+/// Gives `visit` each piece of `command` with its offset, and returns the [`hazard`] at its end.
+pub(super) fn scan(command: &str, mut visit: impl FnMut(usize, Piece)) -> Option<&'static str> {
     let mut open = Vec::new();
     let mut heredocs = Vec::<Heredoc>::new();
     let mut rest = command;
@@ -47,6 +63,9 @@ pub(super) fn hazard(command: &str) -> Option<&'static str> {
         let inside = open.last().copied().unwrap_or(Inside::Commands);
         let commands = inside == Inside::Commands;
         let mut length = next.len_utf8();
+        if let Some(piece) = piece(inside, rest, word_starts) {
+            visit(command.len() - rest.len(), piece);
+        }
         match (inside, next) {
             (Inside::Single | Inside::Escaped, '\'')
             | (Inside::Double, '"')
@@ -111,6 +130,20 @@ pub(super) fn hazard(command: &str) -> Option<&'static str> {
         Inside::Braces => Some("inside `${ }`"),
         Inside::Arithmetic => Some("inside shell arithmetic"),
     })
+}
+
+/// The piece that `rest` begins with, if it begins with one.
+fn piece(inside: Inside, rest: &str, word_starts: bool) -> Option<Piece> {
+    let is_arithmetic = rest.starts_with("$((") || rest.starts_with("((");
+    let is_expanded = !matches!(inside, Inside::Single | Inside::Escaped | Inside::Backticks);
+    match rest.chars().next()? {
+        '$' if is_expanded && rest.starts_with("$(") && !is_arithmetic => Some(Piece::Substitution),
+        _ if inside != Inside::Commands || rest.starts_with("\\\n") => None,
+        '#' if word_starts => Some(Piece::Comment),
+        '\\' | '`' | '\'' | '"' | '$' => Some(Piece::Quoted),
+        _ if is_arithmetic => Some(Piece::Quoted),
+        plain => Some(Piece::Plain(plain)),
+    }
 }
 
 fn ends_word(character: char) -> bool {
