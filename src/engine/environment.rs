@@ -51,7 +51,7 @@ impl Environment {
 
     /// For criteria, whose changes are thrown away.
     pub fn for_criteria(engine: &Arc<Engine>, contents: Contents, launcher: &Launcher) -> Self {
-        Self::new(engine, Subject::default(), launcher, run_owner(engine), contents, Fate::Discard)
+        Self::new(engine, Subject::default(), &launcher.for_criteria(), run_owner(engine), contents, Fate::Discard)
     }
 
     pub fn for_auditor(engine: &Arc<Engine>, subject: Subject, launcher: &Launcher) -> Self {

@@ -60,6 +60,7 @@ pub async fn connect(
 ) -> Result<Option<Connected>, Error> {
     let is_first = matches!(role, Role::First);
     let attach = if let Role::Attached(command) = role { Some(command) } else { None };
+    let launcher = &launcher.with_view().await;
     let Some(tree) = launcher.tree() else { return start_and_greet(launcher, label, attach, closing).await };
     loop {
         let entering = launcher.entering(tree.settings(is_first).await?);

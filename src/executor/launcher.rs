@@ -4,7 +4,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use nac_executor::protocol::Settings;
+use async_trait::async_trait;
+use nac_executor::protocol::{Settings, View, ViewFolders};
 use nac_executor::trees::{KeeperSettings, TreeSettings};
 use nac_executor::{Error, server};
 
@@ -24,6 +25,13 @@ pub enum Program {
     InProcess,
 }
 
+/// Namespaces that executors on this machine share.
+#[async_trait]
+pub(crate) trait ViewSource: std::fmt::Debug + Send + Sync {
+    /// What the executors of `launcher` are to join, unless the system refuses namespaces.
+    async fn view(&self, launcher: &Launcher) -> Option<View>;
+}
+
 /// Starts executors. Cloning is cheap.
 #[derive(Debug, Clone)]
 pub struct Launcher {
@@ -36,6 +44,11 @@ pub struct Launcher {
     /// How the executor that is being started enters that tree.
     entering: Option<Arc<TreeSettings>>,
     keeper: Option<Arc<KeeperSettings>>,
+    namespaces: Option<Arc<dyn ViewSource>>,
+    is_for_criteria: bool,
+    /// What the executor that is being started joins of those, or else where it is to make them.
+    view: Option<Arc<View>>,
+    holds: Option<ViewFolders>,
 }
 
 impl Launcher {
@@ -51,6 +64,10 @@ impl Launcher {
             tree: None,
             entering: None,
             keeper: None,
+            namespaces: None,
+            is_for_criteria: false,
+            view: None,
+            holds: None,
         }
     }
 
@@ -124,6 +141,31 @@ impl Launcher {
         Self { program, policy: policy.into(), keeper: Some(settings.into()), tree: None, ..nearest }
     }
 
+    /// The same, for executors that share `namespaces`.
+    pub(crate) fn sharing(self, namespaces: Arc<dyn ViewSource>) -> Self {
+        Self { namespaces: Some(namespaces), ..self }
+    }
+
+    /// The same, for executors that see nothing that workers have left in the places of tools, but for caches.
+    pub(crate) fn for_criteria(&self) -> Self {
+        Self { is_for_criteria: true, ..self.clone() }
+    }
+
+    /// The same, ready to start an executor in its namespaces.
+    pub(super) async fn with_view(&self) -> Self {
+        let view = match self.namespaces.as_ref().filter(|_| self.is_confined() && self.target.is_local()) {
+            Some(namespaces) => namespaces.view(self).await,
+            None => None,
+        };
+        Self { view: view.map(Arc::new), ..self.clone() }
+    }
+
+    /// What starts the process that holds those namespaces. It runs no command, and is not confined.
+    pub(super) fn holder(&self, folders: ViewFolders) -> Self {
+        let policy = Policy { confine: false, ..Policy::clone(&self.policy) };
+        Self { holds: Some(folders), ..Self::new(Program::clone(&self.program), Target::Local, policy) }
+    }
+
     /// The same, on another target.
     pub fn on(&self, target: Target) -> Self {
         Self { target: target.into(), ..self.clone() }
@@ -179,6 +221,9 @@ impl Launcher {
             workspace: policy.workspace.clone(),
             tree: self.entered_tree().cloned(),
             keeper: self.keeper.as_deref().cloned(),
+            holds: self.holds.clone(),
+            view: self.view.as_deref().cloned(),
+            is_for_criteria: self.is_for_criteria,
             confine: self.is_confined(),
             read_only: self.read_only,
             sandbox: policy.sandbox.clone(),

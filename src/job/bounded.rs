@@ -173,6 +173,9 @@ fn grants(file: &JobFile) -> Vec<Grant<'_>> {
             grants.push(Grant { key: list.full_key(), text });
         }
     }
+    if let Some(text) = file.sandbox.link_local.as_ref().filter(|text| switch(&text.value) != Ok(false)) {
+        grants.push(Grant { key: "sandbox.link_local", text });
+    }
     for (name, server) in &file.mcp {
         grants.push(Grant { key: "mcp", text: name });
         for text in server.texts() {

@@ -54,6 +54,9 @@ pub fn changes(old: &Job, new: &Job) -> Vec<Difference> {
     if old.sandbox.network != new.sandbox.network {
         found.push(format!("`sandbox.network` is now {}.", new.sandbox.network), new.sandbox.network);
     }
+    if old.sandbox.link_local != new.sandbox.link_local {
+        found.push(format!("`sandbox.link_local` is now {}.", new.sandbox.link_local), new.sandbox.link_local);
+    }
     if old.read_only != new.read_only {
         found.push(format!("`read_only` is now {}.", new.read_only), !new.read_only);
     }

@@ -347,6 +347,9 @@ impl<'a> Merge<'a> {
         if let Some(network) = self.switch(layer, "sandbox.network", sandbox.network.as_ref())? {
             self.job.sandbox.network = network;
         }
+        if let Some(link_local) = self.switch(layer, "sandbox.link_local", sandbox.link_local.as_ref())? {
+            self.job.sandbox.link_local = link_local;
+        }
         for list in SandboxList::ALL {
             for (item, text) in self.items(layer, sandbox.get(list).unwrap_or_default(), Language::Prose)? {
                 check_sandbox_item(list, &item).map_err(layer.blame(text.position))?;

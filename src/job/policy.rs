@@ -45,6 +45,10 @@ pub(super) fn tighten(
             if !policy.sandbox.network {
                 overridden.push("sandbox.network".into());
             }
+            if layer.file.sandbox.link_local.is_some() && !policy.sandbox.link_local {
+                job.sandbox.link_local = false;
+                overridden.push("sandbox.link_local".into());
+            }
             if policy.audit == Some(true) {
                 overridden.push("audit".into());
             }

@@ -132,6 +132,7 @@ fn requests(file: &JobFile, is_command: impl Fn(&str) -> bool) -> Vec<String> {
         add(&format!("MCP server {}", name.value), words);
     }
     add("sandbox.network", join(&file.sandbox.network));
+    add("sandbox.link_local", join(&file.sandbox.link_local));
     for list in SandboxList::ALL {
         add(list.full_key(), join(file.sandbox.get(list).unwrap_or_default()));
     }

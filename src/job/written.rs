@@ -290,6 +290,9 @@ pub(super) struct SandboxEntry {
     /// Whether commands may use the network; true by default.
     #[schemars(with = "Or<bool>")]
     pub network: Option<Text>,
+    /// Whether they may also reach link-local addresses, such as a cloud's metadata service; false by default.
+    #[schemars(with = "Or<bool>")]
+    pub link_local: Option<Text>,
     /// More paths that commands may write.
     pub write: Option<Many<Text>>,
     /// Hidden paths that commands may read after all.

@@ -27,7 +27,7 @@ impl Runtime {
         let workspace = self.stored_workspace(session, &view)?;
         let diff = workspace.diff(options).await;
         workspace.close().await;
-        Ok(diff?.redacted(&self.secrets()))
+        Ok(diff?.redacted(&self.for_session(&view.summary).secrets()))
     }
 
     /// Takes back changes of a session that is not running, and leaves word of it for the orchestrator.

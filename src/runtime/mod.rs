@@ -10,6 +10,7 @@ mod hiding;
 mod models;
 mod parts;
 mod prepare;
+mod project_secrets;
 mod repository;
 mod run;
 mod scratch;
@@ -136,7 +137,9 @@ impl Runtime {
 
     fn secrets(&self) -> Secrets {
         let keys = self.providers().keys();
-        Secrets::new(self.0.given.env.iter().map(|(name, value)| (&**name, &**value)), keys.iter().map(String::as_str))
+        let of_project = project_secrets::variables(self.workspace());
+        let variables = self.0.given.env.iter().chain(of_project.iter().map(|(name, value)| (name, value)));
+        Secrets::new(variables.map(|(name, value)| (&**name, &**value)), keys.iter().map(String::as_str))
     }
 
     /// The same, but for what `change` does to it.

@@ -10,7 +10,7 @@ use rustix::process::{Resource, getrlimit};
 use super::{Error, Runtime, hiding};
 use crate::context::{Prompts, Skills};
 use crate::engine::{RoleModels, Setup, Toolbox};
-use crate::executor::{self, Launcher, Policy, Program, Target};
+use crate::executor::{self, Launcher, Namespaces, Policy, Program, Target};
 use crate::job::{Criterion, Files, Job, Test};
 use crate::plugin::{Plugins, Tool};
 use crate::problem::Problem;
@@ -39,6 +39,7 @@ pub(super) struct Prepared {
 pub(super) struct RunResources {
     pub workspace: PathBuf,
     pub worktree: Option<Worktree>,
+    pub namespaces: Arc<Namespaces>,
     pub processes: Processes,
     pub servers: tools::mcp::Servers,
 }
@@ -141,6 +142,7 @@ impl Runtime {
         before: Option<&Setup>,
     ) -> Result<Setup, Error> {
         let launcher = self.launcher(&prepared, &resources.workspace, resources.worktree.as_ref());
+        let launcher = launcher.sharing(resources.namespaces.clone());
         hiding::check_files(&prepared.job, workspace, before.map(|before| &before.job)).await?;
         if let Some(before) = before {
             super::targets::stays(before.launcher.workspace(), launcher.workspace())?;

@@ -161,6 +161,8 @@ async fn conclude(runtime: &Runtime, RunParts { engine, resources, .. }: &RunPar
     engine.finish(&mut outcome).await;
     engine.workspace.tidy().await;
     engine.workspace.close().await;
+    let is_done = matches!(outcome.status, Status::Accepted | Status::Finished);
+    resources.namespaces.close(!is_done || still_running(&owner.session).is_some()).await;
     if let Some(worktree) = &resources.worktree {
         let summary = owner.state().summary.clone();
         let mut committed = commit_result(worktree, &summary, outcome.status.as_str()).await;

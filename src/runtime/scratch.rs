@@ -44,6 +44,7 @@ impl Runtime {
         // For what a process wrote. If this fails, the session's files go all the same.
         let _ = parts.engine.update_checkout().await;
         parts.engine.workspace.close().await;
+        parts.resources.namespaces.close(false).await;
         parts.engine.owner.release().await;
         // Once it is released, another process may be the one to clear it away.
         let _ = self.discard(&session).await;

@@ -6,6 +6,7 @@ use super::parts::{RunParts, note_job};
 use super::prepare::{Prepared, RunResources};
 use super::{Error, Run, Runtime};
 use crate::engine::{Engine, RoleModels};
+use crate::executor::{Namespaces, ViewFolders};
 use crate::job::{Job, Limits};
 use crate::problem::Problem;
 use crate::providers::Recorder;
@@ -44,7 +45,9 @@ impl Runtime {
     /// what `resume` says and a model, address or sandbox that this runtime was built with.
     pub async fn resume(&self, session: &Session, Resume { message, job, limits }: Resume) -> Result<Run, Error> {
         message.as_deref().map(session::check_message).transpose()?;
-        let owner = Owner::open(session.clone(), self.secrets()).await?;
+        // Its own folder has the files with its secrets.
+        let secrets = blocking::on(session, Session::summary).await.map(|summary| self.for_session(&summary).secrets());
+        let owner = Owner::open(session.clone(), secrets.unwrap_or_else(|_| self.secrets())).await?;
         let (mut summary, stored) = {
             let state = owner.state();
             (state.summary.clone(), state.job.clone())
@@ -131,7 +134,10 @@ impl Runtime {
             worktree.remove_untracked().await?;
         }
         let processes = Processes::new(session.processes());
-        let resources = RunResources { workspace: folder.workspace, worktree, processes, servers: Default::default() };
+        let namespaces =
+            Namespaces::new(ViewFolders { session: session.folder().join("home"), caches: given.home.join("caches") });
+        let resources =
+            RunResources { namespaces, workspace: folder.workspace, worktree, processes, servers: Default::default() };
         let setup = self.set_up(prepared, models, &resources, &workspace, None).await?;
 
         if owner.opened_at().records == 0 {

@@ -19,6 +19,7 @@ mod mock;
 mod models;
 mod providers;
 mod remote;
+mod sandbox;
 mod sessions;
 mod support;
 mod wire_formats;

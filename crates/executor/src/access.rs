@@ -12,12 +12,22 @@ pub enum Access {
     Write,
 }
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Network {
+    Open,
+    /// Only a loopback of the run's own.
+    Loopback,
+    Closed,
+}
+
+#[derive(Clone)]
 pub struct AccessRules {
     /// Each rule holds beneath its path, up to the next rule.
     pub paths: BTreeMap<PathBuf, Access>,
     /// Where the Unix sockets of programs outside the sandbox may be reached.
     pub sockets: Vec<PathBuf>,
-    pub network: bool,
+    pub network: Network,
+    pub link_local: bool,
 }
 
 impl AccessRules {

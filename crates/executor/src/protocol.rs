@@ -58,6 +58,11 @@ pub struct Settings {
     pub tree: Option<TreeSettings>,
     /// Set if this executor keeps a session's trees.
     pub keeper: Option<KeeperSettings>,
+    /// Makes it the holder of a run's namespaces.
+    pub holds: Option<ViewFolders>,
+    /// What it joins, and whether it is to leave out all that workers have written there but to caches.
+    pub view: Option<View>,
+    pub is_for_criteria: bool,
     pub confine: bool,
     pub read_only: bool,
     pub sandbox: Sandbox,
@@ -77,6 +82,38 @@ pub struct Settings {
     pub attach: Option<Command>,
     /// How long the owner may be silent before it counts as gone.
     pub lease: Option<Duration>,
+}
+
+/// Where what is written to the places of tools is kept: for one session, and the caches for all.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct ViewFolders {
+    pub session: PathBuf,
+    pub caches: PathBuf,
+}
+
+/// The namespaces that a run's executors share.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct View {
+    /// The id of the process that has them.
+    pub holder: u32,
+    pub has_loopback: bool,
+    /// The folders that it has claimed.
+    pub session: PathBuf,
+    pub caches: PathBuf,
+    /// What it shows copy-on-write, unless it cannot.
+    pub places: Option<Places>,
+}
+
+/// Where tools keep their things, as real paths, each list with folders before what is in them.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Places {
+    pub home: PathBuf,
+    /// What tools download or compile for later.
+    pub caches: Vec<PathBuf>,
+    /// Their other folders.
+    pub settings: Vec<PathBuf>,
+    /// The rest of what is directly in the home folder.
+    pub others: Vec<PathBuf>,
 }
 
 /// From the owner.
@@ -125,6 +162,8 @@ pub enum Request {
     Instructions,
     /// Answers the id of a process through which other executors can join this one's overlay.
     ShareTree,
+    /// Answers the [`View`] that it holds.
+    View,
     /// Answers as the request says.
     Keeper(KeeperRequest),
     /// Answers at once.

@@ -8,6 +8,9 @@ use serde::{Deserialize, Serialize};
 pub struct Sandbox {
     /// Whether commands may use the network.
     pub network: bool,
+    /// Whether they may also reach link-local addresses, such as a cloud's metadata service.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub link_local: bool,
     /// More paths to write. `~` is the home folder where the command runs; others are relative to the workspace.
     pub write: Vec<String>,
     /// Hidden paths that may be read after all.
@@ -20,7 +23,7 @@ pub struct Sandbox {
 
 impl Default for Sandbox {
     fn default() -> Self {
-        Self { network: true, write: vec![], read: vec![], env: vec![], http: vec![] }
+        Self { network: true, link_local: false, write: vec![], read: vec![], env: vec![], http: vec![] }
     }
 }
 

@@ -19,17 +19,48 @@ pub fn looks_secret(name: &str, value: &str) -> bool {
     let name = name.to_ascii_uppercase();
     let telling = |word: &str| WORDS.contains(&word) || ENDINGS.iter().any(|ending| word.ends_with(ending));
     // Commands cannot reach the network without their proxy, whatever its address holds.
-    // Nor does git run with `GIT_CONFIG_COUNT` but without the names of its settings.
-    let needed = name == "PWD" || name.ends_with("_PROXY") || name.starts_with("GIT_CONFIG_KEY_");
-    !needed && (name.split(['_', '-']).any(telling) || password_in(value).is_some())
+    let needed = name == "PWD" || name.ends_with("_PROXY");
+    let has_telling_name = name.split(['_', '-']).any(telling) && !name.starts_with("GIT_CONFIG_KEY_");
+    !needed && (has_telling_name || password_in(value).is_some())
 }
 
 fn password_in(url: &str) -> Option<&str> {
     let (_scheme, rest) = url.split_once("://")?;
     let authority = rest.split('/').next()?;
     let (login, _host) = authority.rsplit_once('@')?;
-    let (_user, password) = login.split_once(':')?;
-    Some(password)
+    match login.split_once(':') {
+        // A token may stand in the place of the user's name.
+        Some((token, "" | "x-oauth-basic")) => Some(token).filter(|token| is_strong(token)),
+        None => Some(login).filter(|token| token.len() >= 20 && is_strong(token)),
+        Some((_user, password)) => Some(password),
+    }
+}
+
+/// Whether `value` is too unlike a word or a name to turn up in ordinary text.
+fn is_strong(value: &str) -> bool {
+    let kind = |letter: char| (letter.is_numeric(), letter.is_uppercase());
+    let kinds: Vec<_> = value.chars().filter(|letter| letter.is_alphanumeric()).map(kind).collect();
+    let changes = kinds.windows(2).filter(|pair| pair[0] != pair[1]).count();
+    let is_mixed = value.contains(char::is_numeric) && value.contains(char::is_alphabetic);
+    value.len() >= 24 || (is_mixed && (value.len() >= 12 || (value.len() >= SHORTEST && changes >= 3)))
+}
+
+/// One way in which a secret shows, with the text around it that must be there too, and that stays.
+struct Spelling {
+    before: String,
+    secret: String,
+    after: &'static str,
+    /// What [`Secrets::seal`] puts in its place.
+    seal: String,
+}
+
+/// The places in which the weak `secret` of the variable `name` stands as a secret: in an address, or after that name.
+fn places_of(name: &str, secret: &str, is_in_address: bool) -> Vec<(String, &'static str)> {
+    if is_in_address {
+        return vec![(":".into(), "@")];
+    }
+    let signs = ["=", "=\"", "='", "=\\\"", ": ", ": \"", ": '", "': '", "\": \"", "\":\""];
+    signs.iter().filter(|_| secret.len() >= SHORTEST).map(|sign| (format!("{name}{sign}"), "")).collect()
 }
 
 /// The ways in which a secret shows: whole, as JSON writes it, and a line at a time, as in a diff.
@@ -67,10 +98,8 @@ pub struct Secrets(Option<Arc<Known>>);
 
 struct Known {
     searcher: AhoCorasick,
-    /// The searcher's patterns.
-    spellings: Vec<String>,
-    /// What [`Secrets::seal`] puts in the place of each.
-    seals: Vec<String>,
+    /// In the order of the searcher's patterns.
+    spellings: Vec<Spelling>,
 }
 
 impl Secrets {
@@ -81,60 +110,76 @@ impl Secrets {
     ) -> Self {
         // A path to a file of credentials is not itself a secret.
         let is_path = |value: &str| value.starts_with('/') && std::path::Path::new(value).exists();
-        let mut secrets = Vec::new();
+        let mut spellings = Vec::new();
+        let mut add = |name: &str, before: String, secret: String, after| {
+            let number = spellings.iter().filter(|known: &&Spelling| known.seal.contains(&format!("({name}#"))).count();
+            spellings.push(Spelling { before, secret, after, seal: format!("{REDACTED}({name}#{number})") });
+        };
         for (name, value) in variables {
-            if let Some(password) = password_in(value) {
-                secrets.push((name.to_owned(), password));
-            } else if looks_secret(name, value) && !is_path(value) {
-                secrets.push((name.to_owned(), value));
+            let password = password_in(value);
+            let Some(secret) = password.or(Some(value).filter(|_| looks_secret(name, value) && !is_path(value))) else {
+                continue;
+            };
+            let secret = secret.trim();
+            if is_strong(secret) {
+                spellings_of(secret).into_iter().for_each(|spelling| add(name, String::new(), spelling, ""));
+                continue;
+            }
+            for (before, after) in places_of(name, secret, password.is_some()) {
+                add(name, before, secret.into(), after);
             }
         }
-        for (index, key) in keys.into_iter().enumerate() {
-            secrets.push((format!("provider key {}", index + 1), key));
-        }
-        let mut spellings = Vec::new();
-        let mut seals = Vec::new();
-        for (name, value) in secrets {
-            for (number, spelling) in spellings_of(value.trim()).into_iter().enumerate() {
-                spellings.push(spelling);
-                seals.push(format!("{REDACTED}({name}#{number})"));
+        for (number, key) in (1..).zip(keys) {
+            for spelling in spellings_of(key.trim()) {
+                add(&format!("provider key {number}"), String::new(), spelling, "");
             }
         }
         if spellings.is_empty() {
             return Self(None);
         }
-        let searcher = AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(&spellings);
-        Self(searcher.ok().map(|searcher| Arc::new(Known { searcher, spellings, seals })))
+        let patterns =
+            spellings.iter().map(|Spelling { before, secret, after, .. }| format!("{before}{secret}{after}"));
+        let searcher = AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(patterns);
+        Self(searcher.ok().map(|searcher| Arc::new(Known { searcher, spellings })))
     }
 
-    /// `text` with every known secret replaced by [`REDACTED`].
+    /// `text` with every known secret replaced by [`REDACTED`]. A weak one, which may well be an ordinary word, is
+    /// replaced only in an address or after the name of its variable.
     pub fn redact<'a>(&self, text: &'a str) -> Cow<'a, str> {
-        match self.0.as_deref() {
-            Some(Known { searcher, seals, .. }) if searcher.is_match(text) => {
-                searcher.replace_all(text, &vec![REDACTED; seals.len()]).into()
-            }
-            _ => text.into(),
-        }
+        self.replace(text, |_| REDACTED)
     }
 
-    /// Redacts `text` so that [`Secrets::unseal`] can restore it, for text that must keep its meaning. A weak
-    /// password may well be a word in a job's commands.
+    /// Redacts `text` so that [`Secrets::unseal`] can restore it, for text that must keep its meaning.
     #[doc(hidden)]
     pub fn seal(&self, text: &mut String) {
-        if let Some(Known { searcher, seals, .. }) = self.0.as_deref() {
-            *text = searcher.replace_all(text, seals);
-        }
+        *text = self.replace(text, |spelling| &spelling.seal).into_owned();
     }
 
     /// Puts back each sealed secret that is known.
     #[doc(hidden)]
     pub fn unseal(&self, text: &mut String) {
-        let Some(known) = &self.0 else { return };
-        for (spelling, seal) in known.spellings.iter().zip(&known.seals) {
+        for Spelling { secret, seal, .. } in self.0.iter().flat_map(|known| &known.spellings) {
             if text.contains(seal) {
-                *text = text.replace(seal, spelling);
+                *text = text.replace(seal, secret);
             }
         }
+    }
+
+    fn replace<'a>(&self, text: &'a str, stand_in: impl Fn(&Spelling) -> &str) -> Cow<'a, str> {
+        let Some(Known { searcher, spellings }) = self.0.as_deref() else { return text.into() };
+        let mut replaced = String::new();
+        let mut copied = 0;
+        for found in searcher.find_iter(text) {
+            let spelling = &spellings[found.pattern()];
+            let is_weak = !spelling.before.is_empty() && spelling.after.is_empty();
+            if is_weak && text[found.end()..].starts_with(|next: char| next.is_alphanumeric() || next == '_') {
+                continue;
+            }
+            replaced += &text[copied..found.start() + spelling.before.len()];
+            replaced += stand_in(spelling);
+            copied = found.end() - spelling.after.len();
+        }
+        if copied == 0 { text.into() } else { (replaced + &text[copied..]).into() }
     }
 
     /// Redacts `text` where it stands.

@@ -159,8 +159,7 @@ async fn unix_sockets_outside_the_workspace_are_closed_until_named() {
     site.put("client.cc", client);
     let worker = site.worker();
     assert_eq!(worker.shell("c++ -o client client.cc && ./client socket").await, "[exit status 0]");
-    let stopped = worker.shell("./client ../agent/socket").await.contains("keeps commands from the socket");
-    assert_eq!(stopped, site.launcher().gaps().unwrap().is_empty());
+    has(&worker.shell("./client ../agent/socket").await, "keeps commands from the socket");
     site.policy.sandbox.write = vec!["../agent/socket".into()];
     assert_eq!(site.worker().shell("./client ../agent/socket").await, "[exit status 0]");
 }

@@ -5,14 +5,17 @@ use std::os::unix::fs::FileTypeExt;
 use std::path::Path;
 
 use super::environment::Environment;
-use crate::access::Access;
+use crate::access::{Access, Network};
 use crate::error::Error;
 use crate::paths::resolve;
 
 /// How much of an output's end is looked at.
 const END: usize = 32 << 10;
 
-const DENIED: &[&str] = &["ermission denied", "EACCES"];
+const DENIED: &[&str] = &["ermission denied", "EACCES", "ead-only file system", "EROFS"];
+
+/// What is hidden in the view of the home folder is not there at all.
+const MISSING: &[&str] = &["o such file", "ENOENT"];
 
 const CROSS_DEVICE: &[&str] = &["ross-device link", "EXDEV"];
 
@@ -31,12 +34,20 @@ impl Environment {
     pub fn failure(&self, verb: &str, path: &str, error: &io::Error) -> Error {
         let blocked = || self.obstacle(&resolve(&self.path(path)).real, verb != "read");
         match error.kind() {
-            io::ErrorKind::NotFound => Error::Missing(path.into()),
-            io::ErrorKind::PermissionDenied if let Some(why) = blocked() => {
+            io::ErrorKind::NotFound if !self.is_covered(path) => Error::Missing(path.into()),
+            io::ErrorKind::NotFound | io::ErrorKind::PermissionDenied | io::ErrorKind::ReadOnlyFilesystem
+                if let Some(why) = blocked() =>
+            {
                 Error::Refused(format!("cannot {verb} `{path}`: {why}"))
             }
             _ => Error::Failed(format!("cannot {verb} `{path}`: {error}")),
         }
+    }
+
+    fn is_covered(&self, path: &str) -> bool {
+        let real = resolve(&self.path(path)).real;
+        let is_in_view = self.places.as_ref().is_some_and(|places| real.starts_with(&places.home));
+        is_in_view && self.rules.as_ref().is_some_and(|rules| rules.at(&real) == Access::Hidden)
     }
 
     /// Why the sandbox keeps `real` from being read or, if `writing`, changed.
@@ -59,7 +70,9 @@ impl Environment {
             }
             _ if !writing => return None,
             Access::Read if real.starts_with(&self.workspace) => READ_ONLY.into(),
+            Access::Read if self.places.as_ref().is_some_and(|places| places.is_new_for_tool(real)) => return None,
             Access::Read => format!("the sandbox does not allow writing to {shown}; {}", allow("write")),
+            Access::Write if self.places.as_ref().is_some_and(|places| real.starts_with(&places.home)) => return None,
             Access::Write if rules.throughout(folder) < Access::Write => format!(
                 "the sandbox guards something inside {}, so nothing new can be made there; use $TMPDIR ({})",
                 folder.display(),
@@ -73,8 +86,17 @@ impl Environment {
     pub fn advice(&self, errors: &[u8], failed: bool) -> Option<String> {
         let errors = String::from_utf8_lossy(&errors[errors.len().saturating_sub(END)..]);
         let has = |text: &str, signs: &[&str]| signs.iter().any(|sign| text.contains(sign));
-        if self.rules.as_ref().is_some_and(|rules| !rules.network) && has(&errors, OFFLINE) {
-            return Some("the job sets `sandbox.network: false`, which also turns off loopback".into());
+        if let Some(notice) = self.notices.take() {
+            return Some(notice);
+        }
+        match self.rules.as_ref().map(|rules| rules.network).filter(|_| has(&errors, OFFLINE)) {
+            Some(Network::Loopback) => {
+                return Some("the job sets `sandbox.network: false`, which leaves only its own loopback".into());
+            }
+            Some(Network::Closed) => {
+                return Some("the job sets `sandbox.network: false`, which here also turns off loopback".into());
+            }
+            _ => {}
         }
         if self.tree.as_ref().is_some_and(|tree| tree.is_overlay()) && has(&errors, CROSS_DEVICE) {
             return Some("a folder that was there when you began cannot be renamed in one step; `mv` works".into());
@@ -91,7 +113,13 @@ impl Environment {
                 None => (self.read_only && self.rules.is_some()).then(|| READ_ONLY.into()),
             }
         });
-        blocked.or_else(|| {
+        let covered = || {
+            let mut missing =
+                lines.iter().filter(|line| has(line, MISSING)).take(20).filter_map(|line| last_path(line));
+            let path = missing.find(|path| self.is_covered(path))?;
+            self.obstacle(&resolve(&self.path(path)).real, false)
+        };
+        blocked.or_else(covered).or_else(|| {
             let mut words = errors.split(|c: char| !c.is_alphanumeric() && c != '_');
             let name = words.find(|word| failed && self.withheld.iter().any(|name| name == word))?;
             Some(format!("{name} is withheld from commands; the user can pass it with `sandbox.env` in the job"))

@@ -1,39 +1,113 @@
 //! Resolving the owner's settings to rules for this machine, and putting them in force.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use super::environment::Environment;
-use super::known;
-use crate::access::{Access, AccessRules};
+use super::mounts::{self, Shown};
+use super::tree::EnteredTree;
+use super::{home, known};
+use crate::access::{Access, AccessRules, Network};
 use crate::error::Error;
 use crate::os;
 use crate::paths::{Resolved, resolve};
-use crate::protocol::Settings;
+use crate::protocol::{Places, Settings, View};
 
 /// Confines the calling thread, and notes the rules in `environment`.
 pub fn confine(environment: &mut Environment, settings: &Settings) -> Result<(), Error> {
     // Without it, only what needs a temporary file fails, and says why.
     let _ = environment.make_temp();
-    let rules = resolve_rules(environment, settings)?;
-    if environment.temp.parent().is_some_and(|system| rules.throughout(system) < Access::Write) {
+    os::be_killed_first();
+    let places = settings.view.as_ref().and_then(|view| view.places.as_ref());
+    if places.is_none() {
+        known::redirect_to_caches(environment);
+    }
+    let mut rules = resolve_rules(environment, settings, places.is_some())?;
+    let tops = places.map(|places| shown_tops(places, environment, settings)).unwrap_or_default();
+    let mut scratch = vec![];
+    if let Some(view) = &settings.view {
+        // Filters such as that of LFS need a scratch file in the repository even for `git status`.
+        let repository = crate::disk::repository_root(&environment.workspace).filter(|_| environment.read_only);
+        scratch.extend(repository.map(|top| top.join(".git/lfs/tmp")).filter(|folder| folder.is_dir()));
+        if !environment.tree.as_ref().is_some_and(EnteredTree::is_joined) {
+            let arranged = show(view, settings.is_for_criteria, &rules, &tops, &scratch);
+            arranged.map_err(|error| Error::Unconfined(format!("its mounts cannot be arranged: {error}")))?;
+        }
+    }
+    rules.paths.extend(scratch.into_iter().map(|folder| (folder, Access::Write)));
+
+    // In the view, the mounts decide.
+    let mut for_kernel = rules.clone();
+    for_kernel.paths.retain(|path, _| !tops.iter().any(|top| path.starts_with(top)));
+    for_kernel.paths.extend(tops.iter().map(|top| (top.clone(), Access::Write)));
+    if environment.temp.parent().is_some_and(|system| for_kernel.throughout(system) < Access::Write) {
         environment.env.insert("TMPDIR".into(), environment.temp.display().to_string());
     }
-    os::confine(&rules)?;
+    os::confine(&for_kernel)?;
+
+    if let Some(places) = places {
+        let in_view = places.writable().filter(|place| tops.iter().any(|top| place.starts_with(top)));
+        let open: Vec<_> = in_view.filter(|place| rules.at(place) != Access::Hidden).cloned().collect();
+        if tops.contains(&places.home) {
+            rules.paths.insert(places.home.clone(), Access::Read);
+            environment.places = Some(places.clone());
+        }
+        for place in open {
+            rules.paths.entry(place).or_insert(Access::Write);
+        }
+    }
     environment.rules = Some(rules);
     Ok(())
 }
 
+/// The outermost of `places`, but for any that commands are to write for real.
+fn shown_tops(places: &Places, environment: &Environment, settings: &Settings) -> Vec<PathBuf> {
+    let requested = settings.sandbox.write.iter().map(|path| resolve(&environment.path(path)).real);
+    let mut taken: Vec<_> = requested.chain([environment.workspace.clone()]).collect();
+    let mut tops = vec![];
+    for place in BTreeSet::from_iter(places.writable().chain([&places.home])) {
+        if !taken.iter().any(|outer| place.starts_with(outer)) {
+            taken.push(place.clone());
+            tops.push(place.clone());
+        }
+    }
+    tops
+}
+
+fn show(
+    view: &View,
+    is_for_criteria: bool,
+    rules: &AccessRules,
+    tops: &[PathBuf],
+    scratch: &[PathBuf],
+) -> io::Result<()> {
+    let mut folder = view.session.clone();
+    if let Some(places) = view.places.as_ref().filter(|_| is_for_criteria) {
+        // Among what the next run clears away.
+        let all = view.session.join("work");
+        std::fs::create_dir_all(&all)?;
+        folder = tempfile::tempdir_in(all)?.keep();
+        home::stage(&folder, &view.caches, places)?;
+    }
+    mounts::arrange(rules, &Shown { tops, folder: &folder }, &[&view.session, &view.caches], scratch)
+}
+
 /// A later rule for the same path replaces an earlier one, so the order here matters.
-fn resolve_rules(environment: &Environment, settings: &Settings) -> Result<AccessRules, Error> {
+fn resolve_rules(environment: &Environment, settings: &Settings, has_places: bool) -> Result<AccessRules, Error> {
     let workspace = &environment.workspace;
     let paths = BTreeMap::from([("/".into(), Access::Read), ("/dev".into(), Access::Hidden)]);
-    let mut rules = AccessRules { paths, sockets: Vec::new(), network: settings.sandbox.network };
+    let network = match &settings.view {
+        _ if settings.sandbox.network => Network::Open,
+        Some(view) if view.has_loopback => Network::Loopback,
+        _ => Network::Closed,
+    };
+    let mut rules = AccessRules { paths, sockets: Vec::new(), network, link_local: settings.sandbox.link_local };
 
     let mut shared: Vec<_> = known::temporary(environment).iter().map(|path| resolve(path).real).collect();
     shared.extend(os::devices());
     let repository = known::git_folders(workspace);
-    let mut for_tools = known::caches(environment);
+    let mut for_tools = if has_places { vec![] } else { known::caches(environment) };
     for_tools.extend(repository.iter().cloned());
     let requested: Vec<_> = settings.sandbox.write.iter().map(|path| environment.path(path)).collect();
 
@@ -66,7 +140,8 @@ fn resolve_rules(environment: &Environment, settings: &Settings) -> Result<Acces
         // Or a test could run the checkout's code, and not the copy's, in silence.
         rules.paths.retain(|path, _| !path.starts_with(tree.checkout()) || workspace.starts_with(path));
         rules.paths.insert(tree.checkout().into(), Access::Hidden);
-        rules.paths.entry(tree.top().into()).or_insert(Access::Read);
+        // Its neighbours are links to the checkout's.
+        rules.paths.extend(tree.top().parent().map(|folder| (folder.into(), Access::Read)));
         rules.paths.extend(borrowed.iter().map(|path| (path.clone(), Access::Read)));
         // A skill's text names its folder in the checkout.
         let skills =
@@ -74,6 +149,10 @@ fn resolve_rules(environment: &Environment, settings: &Settings) -> Result<Acces
         rules.paths.extend(
             skills.filter_map(|path| resolve_trusted(path, &[tree.checkout().into()])).map(|path| (path, Access::Read)),
         );
+    }
+
+    if let Some(tree) = &environment.tree {
+        rules.paths.entry(tree.top().into()).or_insert(Access::Read);
     }
 
     let readable = settings.sandbox.read.iter().map(Path::new).chain(settings.readable.iter().map(PathBuf::as_path));
@@ -104,7 +183,7 @@ fn resolve_rules(environment: &Environment, settings: &Settings) -> Result<Acces
     rules.sockets = requested;
     rules.sockets.push(workspace.clone());
     rules.sockets.push(environment.temp.clone());
-    rules.sockets.extend(os::service_sockets(rules.network).into_iter().map(|path| resolve(path).real));
+    rules.sockets.extend(os::service_sockets(network == Network::Open).into_iter().map(|path| resolve(path).real));
     Ok(rules)
 }
 

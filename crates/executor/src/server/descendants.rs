@@ -91,22 +91,36 @@ impl Descendants {
         kill_trees(|| self.roots(&self.commands.lock()));
     }
 
+    /// All of them, parents first.
+    pub fn all(&self) -> Vec<Pid> {
+        let mut all = vec![];
+        self.walk(|process| all.push(process));
+        all
+    }
+
     /// Stops them all, and gives them, parents first.
     pub fn pause(&self) -> Vec<Pid> {
         let mut paused = vec![];
+        let mut seen = HashSet::new();
         // Any of them may fork until it is stopped.
         loop {
-            let known = paused.len();
-            let mut pending = self.roots(&self.commands.lock());
-            while let Some(process) = pending.pop() {
-                if !paused.contains(&process) && kill_process(process, Signal::STOP).is_ok() {
+            let known = seen.len();
+            self.walk(|process| {
+                if seen.insert(process) && kill_process(process, Signal::STOP).is_ok() {
                     paused.push(process);
                 }
-                pending.extend(os::children(process));
-            }
-            if paused.len() == known {
+            });
+            if seen.len() == known {
                 return paused;
             }
+        }
+    }
+
+    fn walk(&self, mut visit: impl FnMut(Pid)) {
+        let mut pending = self.roots(&self.commands.lock());
+        while let Some(process) = pending.pop() {
+            visit(process);
+            pending.extend(os::children(process));
         }
     }
 

@@ -11,18 +11,19 @@ use std::time::Duration;
 use parking_lot::Mutex;
 
 use super::background::{self, Background};
+use super::bounds::Bounds;
 use super::descendants::Descendants;
 use super::environment::Environment;
 use super::files::Files;
 use super::pending::PendingRequest;
 use super::stream::{Answer, LeasedReader, ReplyWriter, done, done_with_body, receive};
 use super::tree::EnteredTree;
-use super::{attach, confinement, pause, run, search, wait};
+use super::{attach, confinement, connections, home, pause, run, search, wait};
 use crate::command::Command;
 use crate::error::Error;
 use crate::instructions::instructions;
 use crate::os;
-use crate::protocol::{Frame, GREETING, NO_REQUEST, OwnerMessage, Request, Settings, VERSION};
+use crate::protocol::{Frame, GREETING, NO_REQUEST, OwnerMessage, Request, Settings, VERSION, View};
 use crate::trees::Keeper;
 
 pub struct Server {
@@ -33,6 +34,9 @@ pub struct Server {
     /// What keeps the programs of other executors paused.
     pauses: Mutex<Vec<File>>,
     keeper: Mutex<Option<Keeper>>,
+    /// If it is a holder, what it holds and the locks on that.
+    held: Option<(View, Vec<File>)>,
+    bounds: Bounds,
     replies: ReplyWriter,
     /// Closing one of these cancels the request of that id.
     cancels: Mutex<HashMap<u64, PipeWriter>>,
@@ -68,7 +72,10 @@ impl Server {
                 return Err(io::Error::other(error));
             }
         };
+        let held = settings.holds.as_ref().and_then(|folders| home::hold(&environment, folders).ok());
         let server = Self {
+            held,
+            bounds: Bounds::default(),
             files: Files::new(settings.protect, settings.frozen, settings.resumed_from),
             descendants: Arc::new(descendants),
             background: Background::default(),
@@ -105,8 +112,9 @@ impl Server {
     }
 
     fn try_serve(self: &Arc<Self>, Work { input, attach, lease }: Work) -> Result<i32, Error> {
-        if self.environment.rules.is_some() {
+        if let Some(rules) = &self.environment.rules {
             os::block_signals_to_executor()?;
+            connections::guard(rules, &self.environment.notices);
         }
         if let Some(command) = attach {
             return attach::attach(&self.environment, &self.descendants, &self.replies, &command, input);
@@ -156,6 +164,9 @@ impl Server {
     fn answer(&self, request: Request, pending: PendingRequest) -> Answer {
         let Self { environment, files, .. } = self;
         let workspace = &environment.workspace;
+        if environment.rules.is_some() && matches!(request, Request::Exec(_) | Request::Start { .. }) {
+            self.bounds.watch(&self.descendants, &environment.notices);
+        }
         match request {
             Request::Exec(command) => {
                 let (exit, output) = run::run(environment, &self.descendants, &self.replies, &command, &pending)?;
@@ -209,6 +220,7 @@ impl Server {
                 done(())
             }
             Request::Instructions => done(instructions(workspace)),
+            Request::View => done(self.held.as_ref().map(|(view, _)| view)),
             Request::Ping => done(()),
         }
     }
@@ -219,6 +231,10 @@ fn enter_environment(settings: &Settings, env: BTreeMap<String, String>) -> Resu
     let mut environment = Environment::new(settings, env)?;
     if settings.confine {
         confinement::confine(&mut environment, settings)?;
+    }
+
+    if settings.view.is_some() || environment.tree.as_ref().is_some_and(EnteredTree::is_overlay) {
+        os::drop_borrowed_capabilities().map_err(|error| Error::Unconfined(error.to_string()))?;
     }
     Ok(environment)
 }

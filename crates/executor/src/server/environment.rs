@@ -1,19 +1,25 @@
 //! The executor's surroundings: its workspace, its commands' variables and its temporary files.
 
 use std::collections::BTreeMap;
+use std::fs::File;
 use std::hash::{BuildHasher, DefaultHasher, Hash, Hasher, RandomState};
 use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use rustix::process::geteuid;
 
+use super::notices::Notices;
 use super::tree::EnteredTree;
+use super::variables;
 use crate::access::AccessRules;
-use crate::disk;
+
 use crate::error::Error;
 use crate::paths::resolve;
-use crate::protocol::Settings;
+use crate::protocol::{Places, Settings, View};
+use crate::trees::{TreeEntry, open_lock};
+use crate::{disk, os};
 
 /// Every path in here is absolute and has no link in it.
 pub struct Environment {
@@ -28,6 +34,11 @@ pub struct Environment {
     pub temp: PathBuf,
     /// What the kernel holds this process to, if it is confined.
     pub rules: Option<AccessRules>,
+    /// What it sees copy-on-write, if its view has the home folder.
+    pub places: Option<Places>,
+    pub notices: Arc<Notices>,
+    /// They keep a later run from mounting the same folders while a kept process is still in them.
+    _view_locks: Option<[File; 2]>,
     /// This executor's own folder inside `temp`.
     scratch: PathBuf,
 }
@@ -35,8 +46,19 @@ pub struct Environment {
 impl Environment {
     /// Resolves `settings` on this machine. Nothing is confined yet.
     pub fn new(settings: &Settings, mut env: BTreeMap<String, String>) -> Result<Self, Error> {
+        let has_keys = |path: &String| [".ssh", ".gnupg"].iter().any(|keys| path.contains(keys));
+        let may_sign = settings.sandbox.read.iter().chain(&settings.sandbox.write).any(has_keys);
+        let joins_tree = settings.tree.as_ref().is_some_and(|tree| matches!(tree.entry, TreeEntry::Join(_)));
+        let view = settings.view.as_ref();
+        let cannot_join = |error| Error::Lost(format!("cannot join the namespaces of the run: {error}"));
+        let view_locks = view.map(lock_view).transpose().map_err(cannot_join)?;
+        if let Some(view) = view.filter(|_| !joins_tree) {
+            let is_offline = view.has_loopback && !settings.sandbox.network;
+            os::join(view.holder, is_offline).and_then(|()| os::own_mounts()).map_err(cannot_join)?;
+        }
+        variables::make_unattended(&mut env, may_sign);
         env.extend(settings.set.clone());
-        let tree = settings.tree.as_ref().map(|tree| EnteredTree::enter(tree, &mut env)).transpose()?;
+        let tree = settings.tree.as_ref().map(|tree| EnteredTree::enter(tree, view.is_some(), &mut env)).transpose()?;
         let workspace = settings.tree.as_ref().map_or(&settings.workspace, |tree| &tree.workspace);
         let unusable = |error| Error::Lost(format!("cannot use the workspace {}: {error}", workspace.display()));
         let workspace = workspace.canonicalize().map_err(unusable)?;
@@ -54,6 +76,9 @@ impl Environment {
             withheld: settings.withheld.iter().filter(|name| !env.contains_key(*name)).cloned().collect(),
             read_only: settings.read_only,
             rules: None,
+            places: None,
+            notices: Arc::default(),
+            _view_locks: view_locks,
             workspace,
             tree,
             env,
@@ -63,6 +88,7 @@ impl Environment {
             environment.build_elsewhere();
         }
         environment.build_apart();
+        variables::name_pnpm_store(&mut environment.env, &environment.workspace);
         Ok(environment)
     }
 
@@ -120,7 +146,14 @@ impl Environment {
         }
         self.env.insert("PYTHONDONTWRITEBYTECODE".into(), "1".into());
         self.env.insert("GIT_OPTIONAL_LOCKS".into(), "0".into());
+        // LFS stores a file's content even to tell whether it has changed.
+        variables::add_git_settings(&mut self.env, [("lfs.storage", &*builds.join("lfs").to_string_lossy())]);
     }
+}
+
+fn lock_view(view: &View) -> io::Result<[File; 2]> {
+    let lock = |folder| open_lock(folder).and_then(|lock| lock.lock_shared().map(|()| lock));
+    Ok([lock(&view.session)?, lock(&view.caches)?])
 }
 
 /// Makes a private folder where other users can write too, and so may have put something under its name.

@@ -5,15 +5,20 @@
 mod advice;
 mod attach;
 mod background;
+mod bounds;
 mod capture;
 mod confinement;
+mod connections;
 mod descendants;
 mod dispatch;
 mod edit;
 mod entry;
 mod environment;
 mod files;
+mod home;
 mod known;
+mod mounts;
+mod notices;
 mod pause;
 mod pending;
 mod run;
@@ -21,6 +26,7 @@ mod search;
 mod spawn;
 mod stream;
 mod tree;
+mod variables;
 mod wait;
 
 pub use entry::{can_fork, enter, has_entered, serve_in_process};

@@ -12,6 +12,7 @@ use tempfile::NamedTempFile;
 use super::capture::Capture;
 use super::descendants::Descendants;
 use super::environment::Environment;
+use super::home;
 use super::pending::PendingRequest;
 use super::spawn::{cannot_run, prepare, relay};
 use super::stream::ReplyWriter;
@@ -50,7 +51,7 @@ pub fn run(
         descendants.kill(Pid::from_child(&child));
     }
     let code = descendants.wait(&mut child).map_err(failed)?;
-    let code = exited.map_err(failed)?.then_some(code);
+    let mut code = exited.map_err(failed)?.then_some(code);
 
     let mut body = Vec::new();
     let mut streams = Vec::new();
@@ -59,6 +60,12 @@ pub fn run(
     for output in outputs {
         errors_from = body.len();
         streams.push(output.into_capture().finish(&mut body));
+    }
+
+    if let Some(stray) = environment.places.as_ref().and_then(home::remove_strays) {
+        let why = environment.obstacle(&stray, true).unwrap_or_default();
+        environment.notices.add(format!("{} was removed again: {why}", stray.display()));
+        code = code.map(|code| code.max(1));
     }
     let advice = environment.advice(&body[errors_from..], code != Some(0));
     Ok((Exit { code, streams, advice }, body))

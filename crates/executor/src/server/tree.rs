@@ -22,16 +22,23 @@ pub struct EnteredTree {
 
 impl EnteredTree {
     /// Enters the tree, and points the paths in `env` at it.
-    pub fn enter(settings: &TreeSettings, env: &mut BTreeMap<String, String>) -> Result<Self, Error> {
+    pub fn enter(
+        settings: &TreeSettings,
+        has_own_mounts: bool,
+        env: &mut BTreeMap<String, String>,
+    ) -> Result<Self, Error> {
         let lost = |error| Error::Lost(format!("cannot enter the tree {}: {error}", settings.folder.display()));
         let lock = open_lock(&settings.lock).map_err(lost)?;
         lock.lock_shared().map_err(lost)?;
         match &settings.entry {
             TreeEntry::Mount { upper, layers } => {
-                let mounted = os::mount_overlay(&settings.root, layers, upper, &settings.folder.join("work"));
+                let layers = [layers, std::slice::from_ref(&settings.root)].concat();
+                let unshared = if has_own_mounts { Ok(()) } else { os::own_mounts() };
+                let mounted = unshared
+                    .and_then(|()| os::mount_overlay(&settings.root, &layers, upper, &settings.folder.join("work")));
                 mounted.map_err(|error| Error::NoOverlay(error.to_string()))?;
             }
-            TreeEntry::Join(holder) => os::join_overlay(*holder).map_err(lost)?,
+            TreeEntry::Join(holder) => os::join(*holder, true).map_err(lost)?,
             TreeEntry::Copy { files, .. } => Relocation::new(&settings.root, files).map_err(lost)?.environment(env),
             TreeEntry::InPlace => {}
         }
@@ -58,6 +65,11 @@ impl EnteredTree {
 
     pub fn is_private(&self) -> bool {
         !matches!(self.settings.entry, TreeEntry::InPlace)
+    }
+
+    /// Whether it was entered through another executor, whose mounts are then this one's too.
+    pub fn is_joined(&self) -> bool {
+        matches!(self.settings.entry, TreeEntry::Join(_))
     }
 
     pub fn is_overlay(&self) -> bool {

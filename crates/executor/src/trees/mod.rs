@@ -48,8 +48,8 @@ mod work;
 mod writer;
 
 pub use disk::remove_all;
-pub(crate) use git::follow_pointer;
-pub use git::{PLAIN_GIT, git_version, gitlinks, run_git_in};
+
+pub use git::{PLAIN_GIT, follow_pointer, git_version, gitlinks, run_git_in};
 pub use ignored::is_cache;
 pub use keeper::Keeper;
 pub use messages::*;

@@ -14,7 +14,7 @@ use seccompiler::{
     BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompFilter, SeccompRule,
 };
 
-use crate::access::{Access, AccessRules};
+use crate::access::{Access, AccessRules, Network};
 use crate::error::Error;
 
 /// The newest Landlock that nac knows. An older kernel enforces the part of it that it has.
@@ -23,33 +23,40 @@ const NEWEST: ABI = ABI::V9;
 /// Before this one, any file could be emptied from inside.
 const OLDEST: i64 = 3;
 
-/// What each later version guards.
-const GAPS: &[(i64, &str)] = &[
-    (6, "before Linux 6.12, commands can signal your other processes and reach abstract Unix sockets"),
-    (9, "before Linux 7.1, commands can reach Unix sockets, such as an ssh agent's, Docker's or D-Bus"),
-];
+/// The one from which it guards signals and abstract sockets, and the one from which it guards sockets with a path.
+const WITH_SCOPES: i64 = 6;
+const WITH_SOCKET_FILES: i64 = 9;
 
 type Failure = Box<dyn std::error::Error>;
 
 /// What this kernel cannot guard; an error if it cannot confine at all.
 pub fn gaps() -> Result<Vec<&'static str>, Error> {
-    const ASK_VERSION: libc::c_uint = 1;
-    // SAFETY: with this flag the call takes no attributes, and only returns a number.
-    let version =
-        unsafe { libc::syscall(libc::SYS_landlock_create_ruleset, std::ptr::null::<u8>(), 0_usize, ASK_VERSION) };
+    let version = version();
     if version < OLDEST {
         let state = if version < 0 { "is missing or turned off here" } else { "is too old in this kernel" };
         return Err(Error::Unconfined(format!("Landlock {state}, and nac needs that of Linux 6.2 or later")));
     }
-    Ok(GAPS.iter().filter(|(since, _)| version < *since).map(|(_, gap)| *gap).collect())
+    let gap = "before Linux 6.12, commands can signal your other processes and reach abstract Unix sockets";
+    Ok(Vec::from_iter((version < WITH_SCOPES).then_some(gap)))
+}
+
+/// Whether [`confine`] itself keeps commands from Unix sockets that have a path.
+pub fn guards_socket_files() -> bool {
+    version() >= WITH_SOCKET_FILES
+}
+
+fn version() -> i64 {
+    const ASK_VERSION: libc::c_uint = 1;
+    // SAFETY: with this flag the call takes no attributes, and only returns a number.
+    unsafe { libc::syscall(libc::SYS_landlock_create_ruleset, std::ptr::null::<u8>(), 0_usize, ASK_VERSION) }
 }
 
 /// Confines the calling thread, and all that it starts, for good.
 pub fn confine(rules: &AccessRules) -> Result<(), Error> {
     gaps()?;
     restrict_files(rules).map_err(unconfined)?;
-    if !rules.network {
-        forbid_network().map_err(unconfined)?;
+    if rules.network != Network::Open {
+        forbid_network(rules.network).map_err(unconfined)?;
     }
     drop_capabilities().map_err(unconfined)?;
     // Commands must not read or steer this process through /proc or ptrace.
@@ -101,9 +108,13 @@ fn enforce(ruleset: RulesetCreated) -> Result<(), Failure> {
 }
 
 /// Landlock cannot tell hosts apart and on most kernels knows only TCP, so no socket but a local one may be made.
-fn forbid_network() -> Result<(), Failure> {
+fn forbid_network(network: Network) -> Result<(), Failure> {
     let other_than = |family| SeccompCondition::new(0, SeccompCmpArgLen::Dword, SeccompCmpOp::Ne, family as u64);
-    let outward = SeccompRule::new(vec![other_than(libc::AF_UNIX)?, other_than(libc::AF_NETLINK)?])?;
+    let mut local = vec![libc::AF_UNIX, libc::AF_NETLINK];
+    if network == Network::Loopback {
+        local.extend([libc::AF_INET, libc::AF_INET6]);
+    }
+    let outward = SeccompRule::new(local.into_iter().map(other_than).collect::<Result<_, _>>()?)?;
     // io_uring can make sockets without the call.
     let mut calls = BTreeMap::from([(libc::SYS_socket, vec![outward]), (libc::SYS_io_uring_setup, Vec::new())]);
     if cfg!(target_arch = "x86_64") {

@@ -43,6 +43,8 @@ pub struct ProcessStatus {
     pub group: Option<Pid>,
     /// In clock ticks since boot.
     pub started: u64,
+    /// The bytes of memory that it occupies.
+    pub resident: u64,
 }
 
 impl ProcessStatus {
@@ -58,10 +60,33 @@ impl ProcessStatus {
         let group: i32 = field(5)?.parse().ok()?;
         let threads = field(20)?;
         let started = field(22)?.parse().ok()?;
+        let resident = field(24)?.parse::<u64>().ok()? * rustix::param::page_size() as u64;
         // A process whose first thread has exited looks like a zombie while its others run on.
         let alive = !matches!(state, "Z" | "X") || threads != "1";
-        Some(Self { alive, group: Pid::from_raw(group.max(0)), started })
+        Some(Self { alive, group: Pid::from_raw(group.max(0)), started, resident })
     }
+}
+
+/// The machine's memory, in bytes.
+pub struct Memory {
+    pub total: u64,
+    pub available: u64,
+}
+
+impl Memory {
+    pub fn now() -> Option<Self> {
+        let table = fs::read_to_string("/proc/meminfo").ok()?;
+        let bytes = |key: &str| {
+            let kilobytes = table.lines().find_map(|line| line.strip_prefix(key))?.split_whitespace().next()?;
+            Some(kilobytes.parse::<u64>().ok()? * 1024)
+        };
+        Some(Self { total: bytes("MemTotal:")?, available: bytes("MemAvailable:")? })
+    }
+}
+
+/// When memory runs out, has the kernel kill the largest of this process and its descendants before any other.
+pub fn be_killed_first() {
+    let _ = fs::write("/proc/self/oom_score_adj", "1000");
 }
 
 /// Keeps descriptors that the owner inherited from reaching commands, since an open file is past every rule.
