@@ -156,19 +156,19 @@ auditors:
 }
 
 #[test]
-fn a_weak_password_that_is_a_word_of_the_job_does_not_change_the_job_on_resume() {
-    let job = "{objective: Work., acceptance: [{run: test -d postgres}]}";
+fn a_secret_that_is_part_of_the_job_does_not_change_the_job_on_resume() {
+    let job = "{objective: Work., acceptance: [{run: test -d pg-4711-secret}]}";
     let replies = "orchestrator: [{calls: [{ask_user: {question: Well?}}]}, Done.]";
-    let project = Project::replaying(job, replies).file("postgres/init.sql", "");
+    let project = Project::replaying(job, replies).file("pg-4711-secret/init.sql", "");
     let with_password = |words: &str| {
         crate::support::Running::start({
             let mut command = project.command(words);
-            command.env("DB_PASSWORD", "postgres");
+            command.env("DB_PASSWORD", "pg-4711-secret");
             command
         })
     };
     with_password("job job.yaml").wait().exits(5);
-    project.nac("log --json").never_says("postgres");
+    project.nac("log --json").never_says("pg-4711-secret");
     project.nac("resume Yes.").exits(2).says("set DB_PASSWORD again");
     with_password("resume Yes.").wait().exits(0).says("Accepted").never_says("job changed");
 }

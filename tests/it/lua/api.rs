@@ -44,7 +44,7 @@ fn a_script_can_do_no_more_than_a_worker() {
     let project = plugin(&script)
         .file("job.yaml", &format!("{JOB}protect: [kept]"))
         .config("{}")
-        .env("MY_TOKEN", "a-long-secret");
+        .env("MY_TOKEN", "a-long-secret-42");
     assert_eq!(project.nac("tool job.yaml try {}").exits(0).json(), json!([false, false, false, false, "\n", false]));
 }
 
@@ -142,9 +142,9 @@ fn no_hook_or_question_takes_a_secret_to_the_model() {
         nac.on('episode', function(e) if nac.state.get('n') then return { text = secret } end
             nac.state.set('n', 1) return { retry = secret } end)";
     let project = plugin(script).file("job.yaml", &format!("{JOB}sandbox: {{env: [MY_TOKEN]}}"));
-    project.env("MY_TOKEN", "a-long-secret").model(Format::Chat, &mock).run().exits(0).never_says("a-long-secret");
+    project.env("MY_TOKEN", "a-long-secret-42").model(Format::Chat, &mock).run().exits(0).never_says("a-long-secret-42");
     for seen in &mock.log().requests {
-        lacks(&seen.raw, "a-long-secret");
+        lacks(&seen.raw, "a-long-secret-42");
     }
 }
 
@@ -161,7 +161,7 @@ fn http_reaches_only_listed_hosts_and_follows_no_redirect() {
     ));
     let call = |sandbox: &str| {
         let job = format!("{JOB}sandbox: {{env: [MY_TOKEN], {sandbox}}}");
-        plugin(&script).file("job.yaml", &job).env("MY_TOKEN", "a-long-secret").nac("tool job.yaml try {}")
+        plugin(&script).file("job.yaml", &job).env("MY_TOKEN", "a-long-secret-42").nac("tool job.yaml try {}")
     };
     call("http: []").exits(1).says("add 127.0.0.1 to the job's `sandbox.http`");
     call(&format!("http: [localhost, '127.0.0.1:{}']", port - 1)).exits(1).says("`sandbox.http`");
@@ -169,7 +169,7 @@ fn http_reaches_only_listed_hosts_and_follows_no_redirect() {
     assert_eq!(call("http: [127.0.0.1]").exits(0).json(), json!([false, 302, "/elsewhere", "hi", "[redacted by nac]"]));
     let requests: Vec<_> = requests.try_iter().collect();
     assert_eq!(requests.len(), 1);
-    has(&requests[0], "authorization: a-long-secret");
+    has(&requests[0], "authorization: a-long-secret-42");
 }
 
 #[test]

@@ -46,7 +46,7 @@ impl Environment {
 
     fn is_covered(&self, path: &str) -> bool {
         let real = resolve(&self.path(path)).real;
-        let is_in_view = self.places.as_ref().is_some_and(|places| real.starts_with(&places.home));
+        let is_in_view = self.home_view.as_ref().is_some_and(|home| home.holds(real));
         is_in_view && self.rules.as_ref().is_some_and(|rules| rules.at(&real) == Access::Hidden)
     }
 
@@ -70,9 +70,9 @@ impl Environment {
             }
             _ if !writing => return None,
             Access::Read if real.starts_with(&self.workspace) => READ_ONLY.into(),
-            Access::Read if self.places.as_ref().is_some_and(|places| places.is_new_for_tool(real)) => return None,
+            Access::Read if self.home_view.as_ref().is_some_and(|home| home.is_new_for_tool(real)) => return None,
             Access::Read => format!("the sandbox does not allow writing to {shown}; {}", allow("write")),
-            Access::Write if self.places.as_ref().is_some_and(|places| real.starts_with(&places.home)) => return None,
+            Access::Write if self.home_view.as_ref().is_some_and(|home| home.holds(real)) => return None,
             Access::Write if rules.throughout(folder) < Access::Write => format!(
                 "the sandbox guards something inside {}, so nothing new can be made there; use $TMPDIR ({})",
                 folder.display(),

@@ -5,6 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use super::environment::Environment;
+use super::home::HomeView;
 use super::mounts::{self, Shown};
 use super::tree::EnteredTree;
 use super::{home, known};
@@ -25,6 +26,8 @@ pub fn confine(environment: &mut Environment, settings: &Settings) -> Result<(),
     }
     let mut rules = resolve_rules(environment, settings, places.is_some())?;
     let tops = places.map(|places| shown_tops(places, environment, settings)).unwrap_or_default();
+    let shown_home = places.filter(|places| tops.contains(&places.home));
+    environment.home_view = shown_home.and_then(|places| HomeView::new(places).ok());
     let mut scratch = vec![];
     if let Some(view) = &settings.view {
         // Filters such as that of LFS need a scratch file in the repository even for `git status`.
@@ -49,10 +52,7 @@ pub fn confine(environment: &mut Environment, settings: &Settings) -> Result<(),
     if let Some(places) = places {
         let in_view = places.writable().filter(|place| tops.iter().any(|top| place.starts_with(top)));
         let open: Vec<_> = in_view.filter(|place| rules.at(place) != Access::Hidden).cloned().collect();
-        if tops.contains(&places.home) {
-            rules.paths.insert(places.home.clone(), Access::Read);
-            environment.places = Some(places.clone());
-        }
+        rules.paths.extend(shown_home.map(|places| (places.home.clone(), Access::Read)));
         for place in open {
             rules.paths.entry(place).or_insert(Access::Write);
         }

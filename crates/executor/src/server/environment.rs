@@ -10,6 +10,7 @@ use std::sync::Arc;
 
 use rustix::process::geteuid;
 
+use super::home::HomeView;
 use super::notices::Notices;
 use super::tree::EnteredTree;
 use super::variables;
@@ -17,8 +18,8 @@ use crate::access::AccessRules;
 
 use crate::error::Error;
 use crate::paths::resolve;
-use crate::protocol::{Places, Settings, View};
-use crate::trees::{TreeEntry, open_lock};
+use crate::protocol::{Settings, View};
+use crate::trees::{TreeEntry, share_lock};
 use crate::{disk, os};
 
 /// Every path in here is absolute and has no link in it.
@@ -35,7 +36,7 @@ pub struct Environment {
     /// What the kernel holds this process to, if it is confined.
     pub rules: Option<AccessRules>,
     /// What it sees copy-on-write, if its view has the home folder.
-    pub places: Option<Places>,
+    pub home_view: Option<HomeView>,
     pub notices: Arc<Notices>,
     /// They keep a later run from mounting the same folders while a kept process is still in them.
     _view_locks: Option<[File; 2]>,
@@ -76,7 +77,7 @@ impl Environment {
             withheld: settings.withheld.iter().filter(|name| !env.contains_key(*name)).cloned().collect(),
             read_only: settings.read_only,
             rules: None,
-            places: None,
+            home_view: None,
             notices: Arc::default(),
             _view_locks: view_locks,
             workspace,
@@ -152,8 +153,7 @@ impl Environment {
 }
 
 fn lock_view(view: &View) -> io::Result<[File; 2]> {
-    let lock = |folder| open_lock(folder).and_then(|lock| lock.lock_shared().map(|()| lock));
-    Ok([lock(&view.session)?, lock(&view.caches)?])
+    Ok([share_lock(&view.session)?, share_lock(&view.caches)?])
 }
 
 /// Makes a private folder where other users can write too, and so may have put something under its name.

@@ -7,7 +7,11 @@
 
 use std::fs::{self, File};
 use std::io;
+use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
+
+use rustix::fs::AtFlags;
+use rustix::io::Errno;
 
 use super::environment::Environment;
 use super::known;
@@ -112,29 +116,49 @@ pub fn attach(detached: Detached, path: &Path) -> io::Result<()> {
     detached.attach(path)
 }
 
-/// Removes from the view of the home folder what is new and no tool's, and gives the first of it. Nothing can keep a
-/// command from making that, but it must not take it for saved.
-pub fn remove_strays(places: &Places) -> Option<PathBuf> {
-    let entries = fs::read_dir(&places.home).ok()?.flatten().map(|entry| entry.path());
-    let strays: Vec<_> = entries.filter(|path| !places.is_known(path)).collect();
-    strays.into_iter().filter(|path| remove_all(path).is_ok()).min()
-}
-
 impl Places {
     /// Those that are written to copy-on-write.
     pub(super) fn writable(&self) -> impl Iterator<Item = &PathBuf> {
         self.settings.iter().chain(&self.caches)
     }
+}
 
-    /// Whether `path` is in a dot-folder or a dot-file that the real home lacks, which commands may make.
-    pub(super) fn is_new_for_tool(&self, path: &Path) -> bool {
-        let first = path.strip_prefix(&self.home).ok().and_then(|inside| inside.iter().next());
-        first.is_some_and(|name| {
-            name.as_encoded_bytes().starts_with(b".") && !self.others.contains(&self.home.join(name))
-        })
+/// The home folder, as an executor in the view sees it.
+pub struct HomeView {
+    places: Places,
+    real: OwnedFd,
+}
+
+impl HomeView {
+    /// To be called before the view covers the real folder.
+    pub fn new(places: &Places) -> io::Result<Self> {
+        Ok(Self { places: places.clone(), real: File::open(&places.home)?.into() })
     }
 
-    fn is_known(&self, entry: &Path) -> bool {
-        self.is_new_for_tool(entry) || self.others.iter().chain(self.writable()).any(|known| known.starts_with(entry))
+    pub fn holds(&self, path: &Path) -> bool {
+        path.starts_with(&self.places.home)
+    }
+
+    /// Whether `path` is in a dot-folder or a dot-file that the real home lacks, which commands may make.
+    pub fn is_new_for_tool(&self, path: &Path) -> bool {
+        let Places { home, others, .. } = &self.places;
+        let first = path.strip_prefix(home).ok().and_then(|inside| inside.iter().next());
+        first.is_some_and(|name| name.as_encoded_bytes().starts_with(b".") && !others.contains(&home.join(name)))
+    }
+
+    /// Removes what is new and no tool's, and gives the first of it. Nothing can keep a command from making that, but
+    /// it must not take it for saved.
+    pub fn remove_strays(&self) -> Option<PathBuf> {
+        let entries = fs::read_dir(&self.places.home).ok()?.flatten();
+        let strays: Vec<_> = entries.filter(|entry| self.is_stray(entry)).map(|entry| entry.path()).collect();
+        strays.into_iter().filter(|path| remove_all(path).is_ok()).min()
+    }
+
+    /// Whatever the real folder has may be mounted here, and must never be removed.
+    fn is_stray(&self, entry: &fs::DirEntry) -> bool {
+        let path = entry.path();
+        let is_for_tool = self.is_new_for_tool(&path) || self.places.writable().any(|place| place.starts_with(&path));
+        let in_real = || rustix::fs::statat(&self.real, entry.file_name(), AtFlags::SYMLINK_NOFOLLOW);
+        !is_for_tool && !self.places.others.contains(&path) && in_real().is_err_and(|error| error == Errno::NOENT)
     }
 }

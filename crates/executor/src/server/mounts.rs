@@ -33,7 +33,7 @@ pub fn arrange(real: &AccessRules, shown: &Shown, staging: &[&Path], scratch: &[
         covers.insert(top.as_path(), Cover::With(Detached::of(&staged(shown.folder, top))?));
     }
     // A device can be written whatever its mount says.
-    let is_device = |path: &Path| path.starts_with("/dev") && !path.starts_with("/dev/shm");
+    let is_device = |path: &Path| path.starts_with("/dev") && !os::TEMPORARY_FOLDERS.iter().any(|it| path.starts_with(it));
     for (path, access) in real.paths.iter().filter(|(path, _)| path.parent().is_some() && !is_device(path)) {
         let Ok(metadata) = path.metadata() else { continue };
         let is_in_view = shown.tops.iter().any(|top| path.starts_with(top));

@@ -12,7 +12,7 @@ use tempfile::NamedTempFile;
 use super::capture::Capture;
 use super::descendants::Descendants;
 use super::environment::Environment;
-use super::home;
+use super::home::HomeView;
 use super::pending::PendingRequest;
 use super::spawn::{cannot_run, prepare, relay};
 use super::stream::ReplyWriter;
@@ -62,7 +62,7 @@ pub fn run(
         streams.push(output.into_capture().finish(&mut body));
     }
 
-    if let Some(stray) = environment.places.as_ref().and_then(home::remove_strays) {
+    if let Some(stray) = environment.home_view.as_ref().and_then(HomeView::remove_strays) {
         let why = environment.obstacle(&stray, true).unwrap_or_default();
         environment.notices.add(format!("{} was removed again: {why}", stray.display()));
         code = code.map(|code| code.max(1));

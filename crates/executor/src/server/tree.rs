@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 
 use crate::error::Error;
 use crate::os;
-use crate::trees::{Relocation, TreeEntry, TreeSettings, open_lock};
+use crate::trees::{Relocation, TreeEntry, TreeSettings, share_lock};
 
 pub struct EnteredTree {
     settings: TreeSettings,
@@ -28,8 +28,7 @@ impl EnteredTree {
         env: &mut BTreeMap<String, String>,
     ) -> Result<Self, Error> {
         let lost = |error| Error::Lost(format!("cannot enter the tree {}: {error}", settings.folder.display()));
-        let lock = open_lock(&settings.lock).map_err(lost)?;
-        lock.lock_shared().map_err(lost)?;
+        let lock = share_lock(&settings.lock).map_err(lost)?;
         match &settings.entry {
             TreeEntry::Mount { upper, layers } => {
                 let layers = [layers, std::slice::from_ref(&settings.root)].concat();

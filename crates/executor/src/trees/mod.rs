@@ -57,5 +57,5 @@ pub use name::Name;
 pub use objects::{Kind, Version};
 pub use patterns::Patterns;
 pub use relocate::Relocation;
-pub(crate) use tree::open_lock;
+pub(crate) use tree::{open_lock, share_lock};
 pub use work::{Author, Checkpoint, Edit, Owner};

@@ -125,3 +125,11 @@ impl Tree {
 pub fn open_lock(path: &Path) -> io::Result<File> {
     if path.is_dir() { File::open(path) } else { File::options().read(true).append(true).create(true).open(path) }
 }
+
+/// Takes a shared lock on it. The file is not open for writing, which would keep its mount from being made read-only.
+pub fn share_lock(path: &Path) -> io::Result<File> {
+    drop(open_lock(path)?);
+    let lock = File::open(path)?;
+    lock.lock_shared()?;
+    Ok(lock)
+}
