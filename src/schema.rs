@@ -10,22 +10,29 @@ const ADDRESS: &str = "json-schema:///tool";
 pub struct Schema {
     schemas: Schemas,
     root: SchemaIndex,
+    is_enforced: bool,
 }
 
 impl Schema {
     /// Compiles `schema`, or says what is wrong with it. It cannot refer to a file or to another document.
     pub fn new(schema: &Value) -> Result<Self, String> {
         // Such a schema is left for its tool to check. Without the pattern, it could refuse what is valid.
-        let schema = if has_unsupported_pattern(schema) { Value::Bool(true) } else { schema.clone() };
+        let is_enforced = !has_unsupported_pattern(schema);
+        let schema = if is_enforced { schema.clone() } else { Value::Bool(true) };
         let mut compiler = Compiler::new();
         compiler.use_loader(Box::new(SchemeUrlLoader::new()));
         let mut schemas = Schemas::new();
         compiler.add_resource(ADDRESS, schema).map_err(|error| error.to_string())?;
         match compiler.compile(ADDRESS, &mut schemas) {
-            Ok(root) => Ok(Self { schemas, root }),
+            Ok(root) => Ok(Self { schemas, root, is_enforced }),
             Err(boon::CompileError::ValidationError { src, .. }) => Err(describe(&src).join("; ")),
             Err(error) => Err(format!("{error:#}")),
         }
+    }
+
+    /// Whether `value` is known to fit. Nothing is, if the schema is left for its tool to check.
+    pub fn confirms(&self, value: &Value) -> bool {
+        self.is_enforced && self.schemas.validate(value, self.root).is_ok()
     }
 
     /// Each way in which `value` does not fit, with its place.

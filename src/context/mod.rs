@@ -1,5 +1,6 @@
 //! What models are told: prompts, skills, and the episodes woven into a worker's context.
 
+mod front_matter;
 mod prompts;
 mod skills;
 mod weave;

@@ -1,17 +1,22 @@
 //! Skills in the Agent Skills format: a folder with a `SKILL.md` of YAML front matter and Markdown.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet, VecDeque};
 use std::path::{Path, PathBuf};
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
+use super::front_matter::FrontMatter;
 use crate::problem::Problem;
-use crate::{bundled, disk, text, yaml};
+use crate::{bundled, disk, text};
 
 /// Teaches an outer agent to use nac, which is of no use to nac's own workers.
 const FOR_CLIENTS: &str = "nac-jobs";
 const LONGEST_DESCRIPTION: usize = 1024;
 const LARGEST: usize = 1 << 20;
+/// A folder called `skills` may be anything, so only so many grouping folders in it are opened, and only so deep.
+const MOST_GROUPS: usize = 500;
+const DEEPEST_GROUP: usize = 5;
+const NEVER_GROUPS: [&str; 4] = [".git", "node_modules", ".venv", "__pycache__"];
 
 #[derive(Debug, Serialize)]
 pub(crate) struct Skill {
@@ -20,6 +25,8 @@ pub(crate) struct Skill {
     pub body: String,
     /// Where its other files are; `None` for a bundled one, which has none.
     pub folder: Option<PathBuf>,
+    /// Whether only a job can choose it, and no model.
+    is_manual: bool,
 }
 
 /// The skills of a run, read once so that no worker can rewrite them under it.
@@ -30,20 +37,24 @@ pub(crate) struct Skills {
     pub skipped: BTreeMap<String, Problem>,
 }
 
-#[derive(Deserialize)]
-struct FrontMatter {
-    #[serde(alias = "Name")]
-    name: Option<String>,
-    #[serde(alias = "Description")]
-    description: Option<String>,
-}
-
 impl Skills {
     /// Reads the skills in `folders`, then the bundled ones. The first of a name wins.
     pub fn find(folders: &[PathBuf]) -> Self {
         let mut skills = Self::default();
-        for file in folders.iter().flat_map(|folder| entries(folder)).filter_map(|folder| skill_file(&folder)) {
-            skills.add(&file, read(&file));
+        let mut visited = HashSet::new();
+        for folder in folders {
+            let mut names = HashSet::new();
+            for file in skill_files(folder, &mut visited) {
+                let mut skill = read(&file);
+                // Two groups of one collection may each have a skill such as `testing`.
+                if let Ok(skill) = &mut skill
+                    && !names.insert(skill.name.clone())
+                    && let Some(place) = file.parent().and_then(|own| own.strip_prefix(folder).ok())
+                {
+                    skill.name = place.to_string_lossy().to_lowercase();
+                }
+                skills.add(&file, skill);
+            }
         }
         for file in bundled::names("skills").map(|name| format!("skills/{name}/SKILL.md")) {
             if let Some(text) = bundled::file(&file) {
@@ -58,14 +69,32 @@ impl Skills {
         self.by_name.values()
     }
 
+    /// Those that the orchestrator may give a worker.
+    pub fn offered(&self) -> impl Iterator<Item = &Skill> {
+        self.all().filter(|skill| !skill.is_manual)
+    }
+
+    /// Like [`Skills::get`], among those that the orchestrator may give a worker.
+    pub fn get_offered(&self, name: &str) -> Result<&Skill, String> {
+        match self.by_name.get(&name.to_lowercase()) {
+            Some(skill) if skill.is_manual => {
+                Err(format!("only the job's `skills` can give workers the skill `{name}`; leave it out."))
+            }
+            Some(skill) => Ok(skill),
+            None => Err(self.why_missing(name, self.offered())),
+        }
+    }
+
     /// The skill called `name`, or what is wrong with that name.
     pub fn get(&self, name: &str) -> Result<&Skill, String> {
-        self.by_name.get(&name.to_lowercase()).ok_or_else(|| match self.skipped.get(name) {
+        self.by_name.get(&name.to_lowercase()).ok_or_else(|| self.why_missing(name, self.all()))
+    }
+
+    fn why_missing<'a>(&self, name: &str, choices: impl Iterator<Item = &'a Skill>) -> String {
+        match self.skipped.get(name) {
             Some(problem) => format!("the skill `{name}` cannot be read: {problem}"),
-            None => {
-                format!("there is no skill `{name}`; {}", text::suggest(name, self.by_name.keys().map(String::as_str)))
-            }
-        })
+            None => format!("there is no skill `{name}`; {}", text::suggest(name, choices.map(|skill| &*skill.name))),
+        }
     }
 
     fn add(&mut self, file: &Path, skill: Result<Skill, Problem>) {
@@ -78,6 +107,30 @@ impl Skills {
             }
         }
     }
+}
+
+/// The `SKILL.md` of each skill in `top` and in its grouping folders, the nearest first. Links may lead to a folder
+/// twice, so those that were `visited` are passed over.
+fn skill_files(top: &Path, visited: &mut HashSet<PathBuf>) -> Vec<PathBuf> {
+    let mut files = Vec::new();
+    let mut groups = VecDeque::from([(top.to_owned(), 0)]);
+    let mut room = MOST_GROUPS;
+    while let Some((group, depth)) = groups.pop_front() {
+        for folder in entries(&group) {
+            let may_hold_skills = folder.is_dir() && !NEVER_GROUPS.iter().any(|name| folder.ends_with(name));
+            if !may_hold_skills || !folder.canonicalize().is_ok_and(|real| visited.insert(real)) {
+                continue;
+            }
+            // All else in a skill's folder is its own material.
+            if let Some(file) = skill_file(&folder) {
+                files.push(file);
+            } else if depth < DEEPEST_GROUP && room > 0 {
+                room -= 1;
+                groups.push_back((folder, depth + 1));
+            }
+        }
+    }
+    files
 }
 
 fn entries(folder: &Path) -> Vec<PathBuf> {
@@ -107,35 +160,19 @@ fn parse(file: &Path, source: &str) -> Result<Skill, Problem> {
         Problem::at(file, source, 1, format!("this skill has no {what}"))
             .help("begin it with a line of `---`, then `name:` and `description:`, then another `---`")
     };
-    let lines: Vec<_> = source.lines().collect();
-    let closing = end_of_front_matter(&lines).ok_or_else(|| lacks("front matter"))?;
-    let header = &lines[..closing];
-    let front: FrontMatter = yaml::parse(file, &header.join("\n")).or_else(|problem| {
-        let quoted: Vec<_> = header.iter().map(|line| quote_colons(line)).collect();
-        yaml::parse(file, &quoted.join("\n")).map_err(|_| problem)
-    })?;
-    let description = front.description.filter(|text| !text.trim().is_empty()).ok_or_else(|| lacks("description"))?;
-    Ok(Skill {
-        name: front.name.unwrap_or_else(|| folder_name(file)).trim().to_lowercase(),
-        description: text::preview(&description, LONGEST_DESCRIPTION),
-        body: lines[closing + 1..].join("\n").trim().into(),
-        folder: file.parent().map(Path::to_owned),
-    })
-}
-
-/// The index of the `---` that closes the front matter, if the first line that is not blank opens one.
-fn end_of_front_matter(lines: &[&str]) -> Option<usize> {
-    let is_rule = |index: &usize| lines[*index].trim_end() == "---";
-    let opening = lines.iter().position(|line| !line.trim().is_empty()).filter(is_rule)?;
-    (opening + 1..lines.len()).find(is_rule)
-}
-
-/// Other clients accept `description: Use when: …`, so skills in the wild are written that way.
-fn quote_colons(line: &str) -> String {
-    match line.split_once(": ") {
-        Some((key, value)) if value.contains(": ") && !value.trim_start().starts_with(['"', '\'', '{']) => {
-            format!("{key}: {}", serde_json::Value::from(value.trim()))
-        }
-        _ => line.into(),
+    let (front, body) = FrontMatter::split(source).ok_or_else(|| lacks("front matter"))?;
+    let is_manual = front.is_manual();
+    let description = front.description.unwrap_or_default();
+    // A description is only for the orchestrator to choose by.
+    if description.trim().is_empty() && !is_manual {
+        return Err(lacks("description"));
     }
+    let name = front.name.filter(|name| !name.trim().is_empty()).unwrap_or_else(|| folder_name(file));
+    Ok(Skill {
+        name: name.trim().to_lowercase(),
+        description: text::preview(&description, LONGEST_DESCRIPTION),
+        body,
+        folder: file.parent().map(Path::to_owned),
+        is_manual,
+    })
 }

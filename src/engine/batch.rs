@@ -63,7 +63,8 @@ pub(super) fn faults(dispatches: &[Dispatch], state: &State, setup: &Setup) -> V
                 fault(format!("its source `{source}` was never dispatched; dispatch it too, or drop it.{guess}"));
             }
         }
-        skills.iter().filter_map(|skill| setup.skills.get(skill).err()).for_each(&mut fault);
+        let new_skills = skills.iter().filter(|skill| !setup.job.skills.contains(skill));
+        new_skills.filter_map(|skill| setup.skills.get_offered(skill).err()).for_each(&mut fault);
         if let Some(target) = on.as_ref().filter(|target| !setup.targets.contains_key(*target)) {
             fault(format!(
                 "there is no target `{target}`; {}",

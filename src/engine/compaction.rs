@@ -49,7 +49,7 @@ pub(super) async fn open(
         let state = engine.owner.state();
         let values = context! {
             messages => Serde(&state.messages), plan => &state.plan, threads => planning::list(&state, part),
-            skills => Serde(setup.skills.all().collect::<Vec<_>>()), tools => text::list(&setup.custom_tools(), 40),
+            skills => Serde(setup.skills.offered().collect::<Vec<_>>()), tools => text::list(&setup.custom_tools(), 40),
             files => &setup.files, baseline, compacted => recap.is_some(),
         };
         (values, Delivered { messages: state.messages.len(), ..state.delivered })

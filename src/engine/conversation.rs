@@ -167,6 +167,14 @@ impl Conversation {
         }
     }
 
+    /// The calls of the last reply.
+    pub fn last_calls(&self) -> &[ToolCall] {
+        match self.messages.get(self.last_exchange()) {
+            Some(Message::Assistant(reply)) => &reply.calls,
+            _ => &[],
+        }
+    }
+
     /// Whether the model has replied yet.
     pub fn has_begun(&self) -> bool {
         self.messages.iter().any(|message| matches!(message, Message::Assistant(_)))

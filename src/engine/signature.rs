@@ -1,10 +1,11 @@
-//! Checks a call's arguments against its tool's schema. What does not fit is refused with the reason, never repaired.
+//! Checks a call's arguments against its tool's schema. What does not fit in any spelling is refused with the reason.
 
 use std::sync::OnceLock;
 
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use super::spelling::respell;
 use crate::message::{ToolCall, ToolResult, ToolSpec};
 use crate::schema::Schema;
 use crate::text;
@@ -21,7 +22,10 @@ impl Signature {
 
     /// The arguments that a model wrote.
     pub fn parse<T: DeserializeOwned>(&self, arguments: &str) -> Result<T, String> {
-        let args = serde_json::from_str(arguments).map_err(|error| self.refusal(&format!("invalid JSON: {error}")))?;
+        let written =
+            serde_json::from_str(arguments).map_err(|error| self.refusal(&format!("invalid JSON: {error}")))?;
+        let fit = self.validator()?.confirms(&written);
+        let args = respell(arguments, &self.spec.schema, fit);
         self.check(&args)?;
         serde_json::from_value(args).map_err(|error| self.refusal(&error.to_string()))
     }
@@ -36,12 +40,15 @@ impl Signature {
             faults
                 .extend(unknown.take(3).map(|key| format!("unknown `{}` ({})", text::preview(key, 60), suggest(key))));
         }
-        let validator = self.validator.get_or_init(|| Schema::new(schema));
-        let validator = validator.as_ref().map_err(|error| format!("The tool's own schema is faulty: {error}"))?;
-        for fault in validator.faults(args).iter().take(3) {
+        for fault in self.validator()?.faults(args).iter().take(3) {
             faults.push(text::shorten(fault, 300).replace('\n', " "));
         }
         if faults.is_empty() { Ok(()) } else { Err(self.refusal(&faults.join("; "))) }
+    }
+
+    fn validator(&self) -> Result<&Schema, String> {
+        let validator = self.validator.get_or_init(|| Schema::new(&self.spec.schema));
+        validator.as_ref().map_err(|error| format!("The tool's own schema is faulty: {error}"))
     }
 
     fn refusal(&self, fault: &str) -> String {

@@ -62,6 +62,12 @@ impl Toolbox {
         self.find(name).is_ok_and(|checked| checked.tool.runs_given_commands())
     }
 
+    /// The files and folders where a call works, unless it is refused.
+    pub(super) fn paths(&self, name: &str, arguments: &str) -> Vec<String> {
+        let Ok(CheckedTool { tool, signature }) = self.find(name) else { return vec![] };
+        signature.parse(arguments).map(|args| tool.paths(args)).unwrap_or_default()
+    }
+
     /// Refuses a call that names no tool, or whose arguments do not fit.
     pub fn accepts(&self, name: &str, arguments: &str) -> Result<(), String> {
         self.find(name)?.signature.parse::<Value>(arguments)?;

@@ -15,6 +15,7 @@ use super::clock::handoff_time;
 use super::conversation::{BYTES_PER_TOKEN, Conversation};
 use super::environment::Environment;
 use super::landing::Refusal;
+use super::packages::{self, VisitedPaths};
 use super::recall::{self, Recall};
 use super::stored::StoredAgent;
 use super::{Halt, Setup, Toolbox, landing, repetition};
@@ -68,6 +69,7 @@ pub(super) struct Worker<'a> {
     overflows: u32,
     /// What it must know of held work, its own thread's or a source's.
     of_held_work: Vec<String>,
+    visited: VisitedPaths,
 }
 
 impl<'a> Worker<'a> {
@@ -100,6 +102,7 @@ impl<'a> Worker<'a> {
             begun_calls: None,
             overflows: 0,
             of_held_work: vec![],
+            visited: VisitedPaths::default(),
         };
         worker.of_held_work = worker.take_up_held_work(stored.interrupted.is_none()).await?;
         if let Some(interrupted) = stored.interrupted {
@@ -196,6 +199,21 @@ impl<'a> Worker<'a> {
             self.say(Message::user(format!("The user says to your thread:\n{message}")));
         }
         Ok(!messages.is_empty())
+    }
+
+    /// Passes on the instructions of the packages where it has just begun to work.
+    async fn pass_on_instructions(&mut self) -> Result<(), Halt> {
+        let paths = self.visited.add_latest(&self.conversation, &self.toolbox);
+        if paths.is_empty() {
+            return Ok(());
+        }
+        // An executor that is lost ends the worker at its next step, with the cause.
+        let found = tokio::select! {
+            biased;
+            _ = self.late() => vec![],
+            found = self.environment.host.executor().package_instructions(paths) => found.unwrap_or_default(),
+        };
+        packages::pass_on(found, &mut self.conversation, self.setup)
     }
 
     /// Tells of changes to the job, unless they leave it the same for a worker.
@@ -300,6 +318,7 @@ impl Agent for Worker<'_> {
     }
 
     async fn prepare(&mut self) -> Result<(), Halt> {
+        self.pass_on_instructions().await?;
         self.pass_on_steering().await?;
         if std::mem::take(&mut self.is_resuming) {
             self.tell_of_resume()?;

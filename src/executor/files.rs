@@ -88,4 +88,9 @@ impl Executor {
     pub async fn instructions(&self) -> Result<Vec<(String, String)>, Error> {
         self.ask(Request::Instructions).await
     }
+
+    /// The same for the folders below the workspace's top that hold `paths`.
+    pub(crate) async fn package_instructions(&self, paths: Vec<String>) -> Result<Vec<(String, String)>, Error> {
+        self.ask(Request::PackageInstructions { paths }).await
+    }
 }

@@ -29,6 +29,11 @@ pub trait Tool: Send + Sync {
         false
     }
 
+    /// The files and folders where a call with `args` works. The worker then gets any AGENTS.md of those folders.
+    fn paths(&self, _args: Value) -> Vec<String> {
+        Vec::new()
+    }
+
     /// Runs it with arguments that fit its schema. An error goes to the model as the call's result.
     /// Dropping the future abandons the call.
     async fn run(&self, args: Value, host: &Host) -> Result<ToolOutput, Error>;

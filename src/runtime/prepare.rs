@@ -202,10 +202,18 @@ impl Runtime {
     /// Where skills are looked for; the first of a name wins.
     pub(super) fn skill_folders(&self, job: &Job) -> Vec<PathBuf> {
         let given = &self.0.given;
-        let project = [".nac/skills", ".agents/skills", "skills"].map(|folder| given.workspace.join(folder));
-        let user = given.config.iter().map(|folder| folder.join("skills"));
-        let shared = given.env.get("HOME").map(|home| Path::new(home).join(".agents/skills"));
-        project.into_iter().chain(job.skill_folders.clone()).chain(user).chain(shared).collect()
+        let root = disk::repository_root(&given.workspace).unwrap_or(&given.workspace);
+        let up_to_root = given.workspace.ancestors().take_while(|folder| folder.starts_with(root));
+        let own = |project: &Path| [".nac/skills", ".agents/skills", "skills"].map(|folder| project.join(folder));
+        let mut folders = own(&given.workspace).to_vec();
+        folders.extend(job.skill_folders.clone());
+        folders.extend(up_to_root.clone().skip(1).flat_map(own));
+        folders.extend(up_to_root.map(|project| project.join(".claude/skills")));
+        folders.extend(given.config.iter().map(|config| config.join("skills")));
+        if let Some(home) = given.env.get("HOME") {
+            folders.extend([".agents/skills", ".claude/skills"].map(|folder| Path::new(home).join(folder)));
+        }
+        folders
     }
 }
 

@@ -72,6 +72,9 @@ pub(crate) struct AgentProgress {
     pub failed_landings: u32,
     /// Whether it is offered `thread_read`.
     pub can_recall: bool,
+    /// The packages' instruction files that it was given.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub instruction_files: Vec<String>,
     /// Why it was asked to end.
     pub stopping: Option<String>,
 }

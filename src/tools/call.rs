@@ -21,6 +21,9 @@ pub trait Call: DeserializeOwned + Send + 'static {
 
     fn spec() -> ToolSpec;
 
+    /// As [`Tool::paths`].
+    fn paths(self) -> Vec<String>;
+
     fn run(self, host: &Host) -> impl Future<Output = Result<ToolOutput, Error>> + Send;
 }
 
@@ -50,6 +53,10 @@ impl<C: Call> Tool for Stateless<C> {
 
     fn runs_given_commands(&self) -> bool {
         C::RUNS_GIVEN_COMMANDS
+    }
+
+    fn paths(&self, args: Value) -> Vec<String> {
+        plugin::arguments(args).map(C::paths).unwrap_or_default()
     }
 
     async fn run(&self, args: Value, host: &Host) -> Result<ToolOutput, Error> {

@@ -36,6 +36,10 @@ impl Call for Read {
         ToolSpec::new("read", "Read a text file, a page at a time, or view an image.", object(properties, &["path"]))
     }
 
+    fn paths(self) -> Vec<String> {
+        vec![self.path]
+    }
+
     async fn run(self, host: &Host) -> Result<ToolOutput, Error> {
         let first = self.offset.unwrap_or(1).max(1);
         let lines = self.limit.unwrap_or(LINES).max(1);
@@ -88,6 +92,10 @@ impl Call for Write {
         ToolSpec::new("write", description, object(properties, &["path", "content"]))
     }
 
+    fn paths(self) -> Vec<String> {
+        vec![self.path]
+    }
+
     async fn run(self, host: &Host) -> Result<ToolOutput, Error> {
         host.executor().write_as(Actor::Model, &self.path, self.content.as_bytes()).await?;
         Ok(format!("Wrote {} bytes to {}.", self.content.len(), self.path).into())
@@ -111,6 +119,10 @@ impl Call for Edit {
             description,
             object(json!({"path": {"type": "string"}, "edits": edits}), &["path", "edits"]),
         )
+    }
+
+    fn paths(self) -> Vec<String> {
+        vec![self.path]
     }
 
     async fn run(self, host: &Host) -> Result<ToolOutput, Error> {

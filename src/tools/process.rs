@@ -14,6 +14,7 @@ use serde_json::{Value, json};
 
 use super::call::{TIMEOUT, object, parse_timeout, with_note};
 use super::processes::{NewProcess, Process, Processes, WorkerEffect};
+use super::shell::paths_in;
 use crate::executor::{Executor, Launcher, ProcessState, ProcessUpdate, Spool, Wait};
 use crate::message::ToolSpec;
 use crate::plugin::{self, Error, Host, Tool, ToolOutput};
@@ -140,6 +141,10 @@ impl Tool for ProcessTool {
 
     fn runs_given_commands(&self) -> bool {
         true
+    }
+
+    fn paths(&self, args: Value) -> Vec<String> {
+        args["command"].as_str().map(paths_in).unwrap_or_default()
     }
 
     async fn run(&self, args: Value, host: &Host) -> Result<ToolOutput, Error> {

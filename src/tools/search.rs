@@ -1,5 +1,7 @@
 //! `glob` and `grep`.
 
+use std::path::Path;
+
 use serde::Deserialize;
 use serde_json::json;
 
@@ -30,10 +32,14 @@ impl Call for Glob {
         ToolSpec::new("glob", description, object(properties, &["pattern"]))
     }
 
+    fn paths(self) -> Vec<String> {
+        places(self.path, Some(self.pattern))
+    }
+
     async fn run(self, host: &Host) -> Result<ToolOutput, Error> {
         let search = Search::new(self.pattern).under(self.path.as_deref()).limit(PATHS);
         let found = host.executor().find_files(search).await?;
-        Ok(listing(found.first, found.total, "files"))
+        Ok(listing(found.first, found.total, &found.ignored, "files"))
     }
 }
 
@@ -54,15 +60,25 @@ impl Call for Grep {
         ToolSpec::new("grep", description, object(properties, &["pattern"]))
     }
 
+    fn paths(self) -> Vec<String> {
+        places(self.path, self.glob)
+    }
+
     async fn run(self, host: &Host) -> Result<ToolOutput, Error> {
         let search = Search::new(self.pattern).under(self.path.as_deref()).in_files(self.glob.as_deref());
         let found = host.executor().find_lines(search.limit(MATCHES).width(WIDTH)).await?;
         let lines = found.first.iter().map(|found| format!("{}:{}:{}", found.path, found.line, found.text));
-        Ok(listing(lines, found.total, "matches"))
+        Ok(listing(lines, found.total, &found.ignored, "matches"))
     }
 }
 
-fn listing(lines: impl IntoIterator<Item = String>, total: usize, things: &str) -> ToolOutput {
+/// Where a search of `path` for files that match `glob` looks.
+fn places(path: Option<String>, glob: Option<String>) -> Vec<String> {
+    let place = Path::new(&path.unwrap_or_default()).join(glob.unwrap_or_default());
+    vec![place.display().to_string()]
+}
+
+fn listing(lines: impl IntoIterator<Item = String>, total: usize, ignored: &[String], things: &str) -> ToolOutput {
     let mut text = String::new();
     let mut shown = 0;
     for line in lines {
@@ -72,7 +88,11 @@ fn listing(lines: impl IntoIterator<Item = String>, total: usize, things: &str) 
         text.extend([&line, "\n"]);
         shown += 1;
     }
-    if total == 0 {
+    if !ignored.is_empty() {
+        let ignored = ignored.join(", ");
+        text =
+            with_note(text, &format!("no {things}, but ignored paths are searched only if named in `path`: {ignored}"));
+    } else if total == 0 {
         text = with_note(text, &format!("no {things}"));
     } else if shown < total {
         text = with_note(text, &format!("the first {shown} of {total} {things}; narrow the search"));

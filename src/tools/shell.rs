@@ -1,5 +1,7 @@
 //! `shell`.
 
+use std::path::PathBuf;
+
 use serde::Deserialize;
 use serde_json::json;
 
@@ -11,6 +13,8 @@ use crate::text;
 
 /// How much of an output the model sees at once.
 const SHOWN: usize = 24_000;
+/// How many words of a command are taken for paths.
+const WORDS: usize = 200;
 
 #[derive(Deserialize)]
 pub struct Shell {
@@ -29,6 +33,10 @@ impl Call for Shell {
         let description = "Run a command in a fresh bash at the workspace root, with no input. \
             Anything it leaves in the background ends when you do.";
         ToolSpec::new("shell", description, object(properties, &["command"]))
+    }
+
+    fn paths(self) -> Vec<String> {
+        paths_in(&self.command)
     }
 
     async fn run(self, host: &Host) -> Result<ToolOutput, Error> {
@@ -53,4 +61,24 @@ impl Call for Shell {
 /// Whether `command` sleeps for a second or more, which is how a shell polls.
 fn sleeps(command: &str) -> bool {
     command.split("sleep ").skip(1).any(|rest| rest.starts_with(|digit| matches!(digit, '1'..='9')))
+}
+
+/// Each word of `command` that may be a path, taken from the folder of the last `cd`. Most name nothing.
+pub fn paths_in(command: &str) -> Vec<String> {
+    // A here-document is text, and not a place where the command works.
+    let script = command.split("<<").next().unwrap_or_default();
+    let spaced = script.replace([';', '&', '|', '(', ')', '<', '>', '='], " ");
+    let words = shlex::split(&spaced).unwrap_or_else(|| spaced.split_whitespace().map(str::to_owned).collect());
+    let mut paths = Vec::new();
+    let mut folder = PathBuf::new();
+    let mut enters = false;
+    for word in words.iter().filter(|word| !word.starts_with('-')).take(WORDS) {
+        let path = folder.join(word);
+        paths.push(path.display().to_string());
+        if enters {
+            folder = path;
+        }
+        enters = word == "cd" || word == "pushd";
+    }
+    paths
 }

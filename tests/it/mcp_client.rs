@@ -174,3 +174,10 @@ fn the_python_sdk_over_http() {
     server.wait().unwrap();
     checked.unwrap();
 }
+
+#[test]
+fn a_server_gets_arguments_in_the_spelling_of_its_schema() {
+    let mock = worker(&[("s__run", json!({"text": ["echo plain"]}))]);
+    project("", "", &mock).run().exits(0);
+    assert_eq!(results(&mock), ["plain"]);
+}

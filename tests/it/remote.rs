@@ -118,6 +118,7 @@ acceptance: [{run: sh check}, {lua: far}]";
         json!({"edit": {"path": "src/new", "edits": [{"old": "one", "new": "two"}]}}),
         json!({"read": {"path": "src/new"}}),
         json!({"glob": {"pattern": "**/new"}}),
+        json!({"glob": {"pattern": "docs/*"}}),
         json!({"grep": {"pattern": "tw."}}),
         json!({"write": {"path": "check", "content": "true"}}),
         shell(
@@ -134,9 +135,12 @@ acceptance: [{run: sh check}, {lua: far}]";
     for (path, text) in [("check", "grep two src/new\n"), ("old", "old\n"), ("AGENTS.md", "Mind the far side.\n")] {
         site.write(path, text);
     }
+    fs::create_dir(site.far.join("docs")).unwrap();
+    site.write("docs/AGENTS.md", "Mind the far package.\n");
     site.project.nac("doctor --on there").exits(0).says(site.far.to_str().unwrap());
     site.project.run().exits(0).says("Accepted").says("Mind the far side").says("never land");
 
+    site.project.nac("log -t t1 --full").exits(0).says("Mind the far package");
     let results = site.results();
     for part in ["src/new:1", "the job protects", "[] 10", "up-42"] {
         has(&results, part);

@@ -23,6 +23,7 @@ pub mod trees;
 mod access;
 mod command;
 mod error;
+mod ignored;
 mod instructions;
 mod os;
 mod paths;

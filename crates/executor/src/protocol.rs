@@ -123,6 +123,8 @@ pub enum Request {
     Discard(Spool),
     /// Answers paths with their texts.
     Instructions,
+    /// Answers the same for the folders below the workspace's top that hold these paths.
+    PackageInstructions { paths: Vec<String> },
     /// Answers the id of a process through which other executors can join this one's overlay.
     ShareTree,
     /// Answers as the request says.

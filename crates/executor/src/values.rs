@@ -40,6 +40,8 @@ pub struct Found<T> {
     pub first: Vec<T>,
     /// How many there are in all.
     pub total: usize,
+    /// If there are none, the first files and folders that were passed over because an ignore file names them.
+    pub ignored: Vec<String>,
 }
 
 /// A line that a search found.

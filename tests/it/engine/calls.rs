@@ -76,3 +76,27 @@ fn the_orchestrator_cannot_act_but_can_plan_and_read() {
     assert_eq!(project.events("planned")[0]["text"], "First a.");
     assert!(!project.path("ran").exists());
 }
+
+#[test]
+fn arguments_whose_meaning_is_plain_are_taken_in_any_spelling() {
+    let dispatch = json!({"name": "a", "action": "ACT:a", "threads": "first", "timeout": "600.0", "light": null});
+    let mock = model(vec![vec![thread("first", &[]), dispatch]], |seen| match seen.turn() {
+        0 if action(seen) == "a" => raw(&[
+            ("write", r#"{"path": ["f"], "content": "one\ntwo\nthree\n"}"#),
+            ("edit", r#"{"path": "f", "edits": "[{\"old\": \"one\", \"new\": \"1\", \"all\": \"True\"}]"}"#),
+            ("edit", r#"{"path": "f", "edits": {"old": "two", "new": 3.10, "all": null}}"#),
+            ("read", r#"{"path": "f", "offset": 2.0, "limit": 1}"#),
+            ("read", r#""{\"path\": \"f\", \"offset\": \"3\", \"limit\": \"\", \"numbered\": 1}""#),
+            ("echo", r#"{"words": "5", "count": "2"}"#),
+        ]),
+        _ => brief(seen),
+    });
+    let script = "nac.tool { name = 'echo', description = 'Echo.', params = { words = 'string[]', count = 'integer' },
+        run = function(args) return `{type(args.words[1])} and {type(args.count)}` end }";
+    let project = Project::served("{objective: Work., scripts: [t.lua]}", &mock).file("t.lua", script);
+    project.run().exits(0);
+    let requests = workers(&mock, "a");
+    has(&requests[0].text(), "episode of first");
+    in_order(&requests[1].news(), &["3.10\n[lines 2-2", "3\tthree", "string and number"]);
+    assert_eq!(project.read("f"), "1\n3.10\nthree\n");
+}

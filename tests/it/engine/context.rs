@@ -142,3 +142,99 @@ fn a_plugins_many_commands_do_not_crowd_the_workers_own_out_of_the_evidence() {
         "Ran `echo mine`: exit 0\nThe `cases` tool ran 12 commands, and said: (no output)\n",
     );
 }
+
+#[test]
+fn claude_md_is_read_where_there_is_no_agents_md() {
+    let mock = model(vec![vec![thread("a", &[])]], brief);
+    let project = Project::served(JOB, &mock).file("CLAUDE.md", "root rule").file("sub/CLAUDE.md", "replaced");
+    project.file("sub/AGENTS.md", "nearest rule").nac("job job.yaml -C sub").exits(0);
+    let text = workers(&mock, "a")[0].text();
+    in_order(&text, &["root rule", "nearest rule"]);
+    lacks(&text, "replaced");
+}
+
+#[test]
+fn a_packages_instructions_reach_a_worker_once_when_it_works_there() {
+    let mock = model(vec![vec![thread("a", &[])]], |seen| match seen.turn() {
+        0 => mock::call("write", json!({"path": "api/v1/new/f", "content": "x"})),
+        1 => mock::call("read", json!({"path": "./api/v1/new/f"})),
+        2 => shell("cd web && ls 'my ui'; ls ../deps/p"),
+        3 => mock::call("grep", json!({"pattern": "x", "path": "cli"})),
+        _ => brief(seen),
+    });
+    let project = Project::served(JOB, &mock).file(".gitignore", "deps/");
+    for folder in ["api", "api/v1", "web/my ui", "deps/p", "unvisited"] {
+        project.write(&format!("{folder}/AGENTS.md"), &format!("Rule of {folder}."));
+    }
+    project.file("cli/CLAUDE.md", "Rule of cli.").run().exits(0);
+    let requests = workers(&mock, "a");
+    lacks(&requests[0].text(), "Rule of");
+    in_order(&requests[1].news(), &["\"api/AGENTS.md\"", "Rule of api.", "Rule of api/v1."]);
+    has(&requests[3].news(), "Rule of web/my ui.");
+    has(&requests[4].news(), "Rule of cli.");
+    assert_eq!(requests[4].text().matches("Rule of").count(), 4);
+}
+
+#[test]
+fn skills_are_found_in_groups_at_the_repositorys_root_and_in_claudes_folder() {
+    let mock = model(vec![vec![thread("a", &[])]], brief);
+    let project = Project::served(JOB, &mock);
+    for (folder, name, description) in [
+        (".agents/skills/back/testing", "testing", "Of the server."),
+        (".agents/skills/front/testing", "testing", "Of the page."),
+        ("skills/.curated/plugins/x/skills/deep", "deep", "Deep."),
+        ("skills/.curated/plugins/x/skills/deep/examples/inner", "inner", "Unwanted."),
+        (".claude/skills/deep", "deep", "Unwanted."),
+        (".claude/skills/theirs", "theirs", "Theirs."),
+        ("skills/near", "near", "Unwanted."),
+        ("packages/web/.agents/skills/near", "near", "Near."),
+    ] {
+        project.write(&format!("{folder}/SKILL.md"), &skill(name, description, "Body."));
+    }
+    std::os::unix::fs::symlink("..", project.path(".agents/skills/back/loop")).unwrap();
+    project.nac("job job.yaml -C packages/web").exits(0);
+    let catalogue = orchestrator(&mock)[0].text();
+    in_order(
+        &catalogue,
+        &["- deep: Deep.", "- front/testing: Of the page.", "- near: Near.", "- testing: Of the server.", "- theirs"],
+    );
+    lacks(&catalogue, "Unwanted.");
+}
+
+#[test]
+fn loose_front_matter_never_costs_a_skill() {
+    let cases = [
+        ("description: Plain.\nargument-hint: [file] [line]", "Plain."),
+        ("globs: *.ts\ndescription: \"Quoted.\"\nallowed-tools: @x, `y`", "Quoted."),
+        ("description: >\n  Folded\n  lines.\nmetadata:\n\tname: a: b", "Folded lines."),
+        ("description: Use when: it\n  goes on: so\nversion: 1\nversion: 2", "Use when: it goes on: so"),
+        ("name:\ndescription: [Beta] \"New\" things", "[Beta] \"New\" things"),
+        ("description: Typed.\nhooks: {a: [1, {b: !x 2}]}\ndisable-model-invocation: false", "Typed."),
+    ];
+    let mock = model(vec![vec![thread("a", &[])]], brief);
+    let project = Project::served(JOB, &mock);
+    for (index, (header, _)) in cases.iter().enumerate() {
+        project.write(&format!("skills/s{index}/SKILL.md"), &format!("---\n{header}\n---\nBody."));
+    }
+    project.run().exits(0).never_says("passed over");
+    for (index, (_, description)) in cases.iter().enumerate() {
+        has(&orchestrator(&mock)[0].text(), &format!("- s{index}: {description}\n"));
+    }
+}
+
+#[test]
+fn a_skill_that_disables_model_invocation_is_only_the_jobs_to_give() {
+    let mut dispatch = thread("a", &[]);
+    dispatch["skills"] = json!(["deploy"]);
+    let mock = model(vec![vec![dispatch], vec![thread("a", &[])]], brief);
+    Project::served("objective: Work.\nskills: [release]", &mock)
+        .file("skills/deploy/SKILL.md", "---\ndescription: Ship.\ndisable-model-invocation: true\n---\nDeploy now.")
+        .file("skills/loose/SKILL.md", "---\ndescription: Ship: it\ndisable-model-invocation: true\n---\n")
+        .file("skills/release/SKILL.md", "---\ndisable-model-invocation: true\n---\nTag it.")
+        .run()
+        .exits(0);
+    lacks(&orchestrator(&mock)[0].text(), "Ship");
+    has(&orchestrator(&mock)[1].news(), "only the job's `skills` can give workers the skill `deploy`");
+    has(&workers(&mock, "a")[0].text(), "Tag it.");
+    lacks(&workers(&mock, "a")[0].text(), "Deploy now.");
+}

@@ -105,9 +105,12 @@ async fn a_failed_edit_changes_nothing_and_shows_the_way() {
     let edits = json!([{"old": "two", "new": "2"}, {"old": "fn one() {\n  let total = price*count;", "new": ""}]);
     assert_eq!(
         worker.refused("edit", json!({"path": "code", "edits": edits})).await,
-        "`code` is unchanged: in edit 2, `old` was not found. It must match exactly, spaces included. \
+        "`code` is unchanged: in edit 2, `old` was not found. Line 2 has 4 spaces where `old` has 2 spaces. \
+         Line 2 has a space where `old` has nothing. \
          The closest text is at line 1:\nfn one() {\n    let total = price * count;"
     );
+    let misremembered = worker.refused("edit", edit("code", "let total = cost * count;", "")).await;
+    has(&misremembered, "The closest text is at line 2:\n    let total = price * count;");
     has(&worker.refused("edit", edit("code", "fn ", "")).await, "is there 2 times (lines 1, 4)");
     has(&worker.refused("edit", edit("code", "", "x")).await, "`old` is empty");
     has(&worker.refused("edit", edit("no/file", "a", "b")).await, "does not exist");
@@ -183,4 +186,31 @@ async fn writing_back_a_redacted_secret_is_refused() {
     has(&worker.refused("edit", edit(".env", &seen, "")).await, "leave it out of `old`");
     worker.ok("edit", edit(".env", "DEBUG=0", "DEBUG=1")).await;
     assert_eq!(site.get(".env"), format!("KEY={SECRET}\nDEBUG=1\n"));
+}
+
+#[tokio::test]
+async fn a_failed_edit_names_a_difference_that_is_hard_to_see() {
+    let site = Site::new();
+    let worker = site.worker();
+    for (content, old, told) in [
+        ("Pay 10\u{a0}EUR.", "10 EUR", "Line 1 has a no-break space (U+00A0) where `old` has a space."),
+        ("f() {\n\treturn\n}", "    return\n}", "Line 2 has a tab where `old` has 4 spaces."),
+        ("f() {\r\n\t\tgo\r\n}", "{\n  go", "Line 2 has 2 tabs where `old` has 2 spaces."),
+        ("a\u{200b}b", "ab", "a zero-width space (U+200B) where `old` has nothing."),
+        ("it\u{2019}s", "it's", "a curly quote (U+2019) where `old` has `'`."),
+        ("say \"hi\"", "\u{201c}hi\u{201d}", "`\"` where `old` has a curly quote (U+201D)."),
+        ("1\u{2013}2", "1-2", "a typographic dash (U+2013) where `old` has `-`."),
+        ("one  \ntwo", "one\ntwo", "Line 1 has 2 spaces, then a line break where `old` has a line break."),
+        ("one \n  two", "one\n", "Line 1 has a space, then a line break where `old` has a line break."),
+        ("cafe\u{301}", "caf\u{e9}", "`e`, then a combining mark (U+0301) where `old` has `\u{e9}` (U+00E9)."),
+        ("wait\u{2026}", "wait...", "(U+2026) where `old` has `...`."),
+        ("a\n\nb", "a\nb", "Line 2 has a line break where `old` has nothing."),
+        ("text", " \t", "Nothing in the file is like it"),
+    ] {
+        site.put("f", content);
+        has(&worker.refused("edit", edit("f", old, "x")).await, told);
+        assert_eq!(site.get("f"), content);
+    }
+    site.put("f", b"caf\xe9");
+    has(&worker.refused("edit", edit("f", "caf\u{fffd}", "x")).await, "bytes that are not UTF-8");
 }

@@ -55,3 +55,72 @@ async fn a_large_result_is_cut_and_says_so() {
     let wide = worker.ok("grep", json!({"pattern": "www"})).await;
     assert!(wide.len() < 400 && wide.ends_with("…\n") && !wide.contains("sk-"), "{wide}");
 }
+
+fn with_ignored_files() -> Site {
+    let site = Site::new();
+    site.put(".git/HEAD", "");
+    site.put(".gitignore", "scripts/*\n!scripts/kept\ndist/\nnode_modules\n*.local\n");
+    site.put(".venv/.gitignore", "*\n");
+    for path in ["scripts/tool", ".venv/lib/m.py", "node_modules/p/dist/i.js", "web/dist/a.js", "web/a.local"] {
+        site.put(path, "needle\n");
+    }
+    site.put("scripts/kept", "other\n");
+    site
+}
+
+#[tokio::test]
+async fn no_ignore_rule_hides_what_a_search_names() {
+    let site = with_ignored_files();
+    let worker = site.worker();
+    for (path, file) in
+        [("scripts", "scripts/tool"), (".venv/lib", ".venv/lib/m.py"), ("node_modules/p", "node_modules/p/dist/i.js")]
+    {
+        assert_eq!(worker.ok("grep", json!({"pattern": "needle", "path": path})).await, format!("{file}:1:needle\n"));
+    }
+    for (pattern, file) in [
+        (".venv/**/*.py", ".venv/lib/m.py"),
+        ("web/a.local", "web/a.local"),
+        ("a.local", "web/a.local"),
+        ("*/dist/*.js", "web/dist/a.js"),
+        ("web/{dist,build}/*", "web/dist/a.js"),
+    ] {
+        assert_eq!(worker.ok("glob", json!({"pattern": pattern})).await, format!("{file}\n"));
+    }
+}
+
+#[tokio::test]
+async fn a_search_that_finds_nothing_names_the_ignored_paths_that_it_passed_over() {
+    let site = with_ignored_files();
+    let worker = site.worker();
+    assert_eq!(
+        worker.ok("grep", json!({"pattern": "needle", "path": "web"})).await,
+        "[no matches, but ignored paths are searched only if named in `path`: web/a.local, web/dist/]"
+    );
+    has(&worker.ok("glob", json!({"pattern": "*.js"})).await, ": node_modules/, .venv/lib/, web/dist/]");
+    assert_eq!(worker.ok("grep", json!({"pattern": "absent", "path": "scripts"})).await, "[no matches]");
+}
+
+#[tokio::test]
+async fn a_real_name_that_looks_like_a_pattern_is_found() {
+    let site = Site::new();
+    for path in
+        ["app/[id]/page.ts", "app/[[...all]]/x.ts", "app/[user-id]/y.ts", "pages/[slug].ts", "{{name}}/z", "v1/a"]
+    {
+        site.put(path, "needle\n");
+    }
+    let worker = site.worker();
+    for (args, file) in [
+        (json!({"pattern": "*.ts", "path": "app/[id]"}), "app/[id]/page.ts"),
+        (json!({"pattern": "app/[id]/*.ts"}), "app/[id]/page.ts"),
+        (json!({"pattern": r"app/\[id\]/*.ts"}), "app/[id]/page.ts"),
+        (json!({"pattern": "**/[id]/*.[jt]s"}), "app/[id]/page.ts"),
+        (json!({"pattern": "app/[[...all]]/**"}), "app/[[...all]]/x.ts"),
+        (json!({"pattern": "**/[user-id]/*"}), "app/[user-id]/y.ts"),
+        (json!({"pattern": "[slug].*"}), "pages/[slug].ts"),
+        (json!({"pattern": "{{name}}/*"}), "{{name}}/z"),
+        (json!({"pattern": "v[0-9]/a"}), "v1/a"),
+    ] {
+        assert_eq!(worker.ok("glob", args).await, format!("{file}\n"));
+    }
+    assert_eq!(worker.ok("grep", json!({"pattern": "absent", "glob": "**/[user-id]/*"})).await, "[no matches]");
+}

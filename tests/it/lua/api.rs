@@ -80,7 +80,7 @@ fn arguments_are_checked_and_a_null_one_is_nil() {
     );
     assert_eq!(project.nac(r#"tool job.yaml short '{"words": []}'"#).exits(0).json(), json!([[], "none"]));
     project.nac(r#"tool job.yaml full '{"x": null}'"#).exits(0).says("default");
-    project.nac(r#"tool job.yaml short '{"words": [1]}'"#).exits(2).says("words/0");
+    project.nac(r#"tool job.yaml short '{"words": [{}]}'"#).exits(2).says("words/0");
     project.nac("tool job.yaml short").exits(2).says("missing properties 'words'");
     project.nac("tool job.yaml short {").exits(2).says("invalid JSON");
     project.nac("tool job.yaml shotr {}").exits(2).says("mean `short`?");

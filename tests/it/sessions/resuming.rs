@@ -267,3 +267,25 @@ fn time_in_which_nac_is_stopped_counts_against_no_limit() {
     // A later run starts from the journal's count.
     project.nac("resume More.").exits(0);
 }
+
+#[test]
+fn a_packages_instructions_are_given_once_across_a_resume() {
+    let read = |path: &str| mock::call("read", json!({"path": path}));
+    let mock = one_worker(Format::Chat, move |seen| match seen.turn() {
+        0 => read("early/f").into(),
+        1 => Reply { calls: [read("late/f").calls, shell(HOLD).calls].concat(), ..Reply::default() }.into(),
+        2 => read("early/f").into(),
+        _ => mock::say("The episode.").into(),
+    });
+    let project =
+        Project::served(JOB, &mock).file("early/AGENTS.md", "Early rule.").file("late/AGENTS.md", "Late rule.");
+    let running = project.spawn("job job.yaml");
+    project.wait_for("begun");
+    drop(running);
+    all_processes_end(&project);
+    project.nac("resume").exits(0);
+    let told = requests(&mock, Some("w")).pop().unwrap().text();
+    for rule in ["Early rule.", "Late rule."] {
+        assert_eq!(told.matches(rule).count(), 1, "{told}");
+    }
+}

@@ -20,7 +20,7 @@ use super::tree::EnteredTree;
 use super::{attach, confinement, pause, run, search, wait};
 use crate::command::Command;
 use crate::error::Error;
-use crate::instructions::instructions;
+use crate::instructions::{instructions, package_instructions};
 use crate::os;
 use crate::protocol::{Frame, GREETING, NO_REQUEST, OwnerMessage, Request, Settings, VERSION};
 use crate::trees::Keeper;
@@ -209,6 +209,9 @@ impl Server {
                 done(())
             }
             Request::Instructions => done(instructions(workspace)),
+            Request::PackageInstructions { paths } => {
+                done(package_instructions(workspace, paths.iter().map(|path| environment.path(path))))
+            }
             Request::Ping => done(()),
         }
     }

@@ -5,6 +5,7 @@ use std::ops::Range;
 use bstr::ByteSlice;
 use memchr::memmem;
 
+use super::lookalike;
 use crate::secrets::REDACTED;
 use crate::text;
 use crate::values::Replacement;
@@ -71,7 +72,7 @@ fn find(text: &[u8], old: &str, all: bool) -> Result<Vec<Range<usize>>, String> 
     }
     match starts.len() {
         0 if old.contains(REDACTED) => Err(format!("{REDACTED} stands in for a secret; leave it out of `old`")),
-        0 => Err(format!("`old` was not found. {}", closest(&text.to_str_lossy(), old))),
+        0 => Err(format!("`old` was not found. {}", explain_miss(&text.to_str_lossy(), old))),
         count if count > 1 && !all => {
             let line = |at: &usize| (memchr::memchr_iter(b'\n', &text[..*at]).count() + 1).to_string();
             let lines = starts.iter().take(10).map(line).collect::<Vec<_>>().join(", ");
@@ -79,6 +80,15 @@ fn find(text: &[u8], old: &str, all: bool) -> Result<Vec<Range<usize>>, String> 
         }
         _ => Ok(starts.into_iter().map(|start| start..start + old.len()).collect()),
     }
+}
+
+/// Says how `old` differs from a piece of `text` that looks the same, or else shows the closest.
+fn explain_miss(text: &str, old: &str) -> String {
+    let found = lookalike::find(text, old).filter(|found| !found.differences.is_empty());
+    let Some(found) = found else { return closest(text, old) };
+    let shown: Vec<_> = text.lines().skip(found.lines.start).take(found.lines.len().min(SHOWN)).collect();
+    let differences = found.differences.join(" ");
+    format!("{differences} The closest text is at line {}:\n{}", found.lines.start + 1, shown.join("\n"))
 }
 
 /// Shows the lines of `text` that are most like `old`.

@@ -14,6 +14,8 @@ mod entry;
 mod environment;
 mod files;
 mod known;
+mod lookalike;
+mod pattern;
 mod pause;
 mod pending;
 mod run;
