@@ -80,7 +80,7 @@ fn arguments_are_checked_and_a_null_one_is_nil() {
     );
     assert_eq!(project.nac(r#"tool job.yaml short '{"words": []}'"#).exits(0).json(), json!([[], "none"]));
     project.nac(r#"tool job.yaml full '{"x": null}'"#).exits(0).says("default");
-    project.nac(r#"tool job.yaml short '{"words": [1]}'"#).exits(2).says("words/0");
+    project.nac(r#"tool job.yaml short '{"words": [{}]}'"#).exits(2).says("words/0");
     project.nac("tool job.yaml short").exits(2).says("missing properties 'words'");
     project.nac("tool job.yaml short {").exits(2).says("invalid JSON");
     project.nac("tool job.yaml shotr {}").exits(2).says("mean `short`?");
@@ -142,7 +142,12 @@ fn no_hook_or_question_takes_a_secret_to_the_model() {
         nac.on('episode', function(e) if nac.state.get('n') then return { text = secret } end
             nac.state.set('n', 1) return { retry = secret } end)";
     let project = plugin(script).file("job.yaml", &format!("{JOB}sandbox: {{env: [MY_TOKEN]}}"));
-    project.env("MY_TOKEN", "a-long-secret-42").model(Format::Chat, &mock).run().exits(0).never_says("a-long-secret-42");
+    project
+        .env("MY_TOKEN", "a-long-secret-42")
+        .model(Format::Chat, &mock)
+        .run()
+        .exits(0)
+        .never_says("a-long-secret-42");
     for seen in &mock.log().requests {
         lacks(&seen.raw, "a-long-secret-42");
     }

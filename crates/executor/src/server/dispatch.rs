@@ -21,7 +21,7 @@ use super::tree::EnteredTree;
 use super::{attach, confinement, connections, home, pause, run, search, wait};
 use crate::command::Command;
 use crate::error::Error;
-use crate::instructions::instructions;
+use crate::instructions::{instructions, package_instructions};
 use crate::os;
 use crate::protocol::{Frame, GREETING, NO_REQUEST, OwnerMessage, Request, Settings, VERSION, View};
 use crate::trees::Keeper;
@@ -221,6 +221,9 @@ impl Server {
             }
             Request::Instructions => done(instructions(workspace)),
             Request::View => done(self.held.as_ref().map(|(view, _)| view)),
+            Request::PackageInstructions { paths } => {
+                done(package_instructions(workspace, paths.iter().map(|path| environment.path(path))))
+            }
             Request::Ping => done(()),
         }
     }
