@@ -46,7 +46,7 @@ impl Environment {
 
     fn is_covered(&self, path: &str) -> bool {
         let real = resolve(&self.path(path)).real;
-        let is_in_view = self.home_view.as_ref().is_some_and(|home| home.holds(real));
+        let is_in_view = self.home_view.as_ref().is_some_and(|home| home.holds(&real));
         is_in_view && self.rules.as_ref().is_some_and(|rules| rules.at(&real) == Access::Hidden)
     }
 
