@@ -49,7 +49,13 @@ fn candidates(root: &Path) -> Vec<Candidate> {
         Candidate::new(&["poetry.lock"], "poetry run pytest"),
     ];
     for python in &pythons {
-        all.extend(["pytest", "unittest"].map(|module| Candidate::python(python, module)));
+        let mut unittest = Candidate::python(python, "unittest");
+        // It looks only in packages, and before Python 3.12 it passes when it finds no test.
+        let is_overlooked = |name: &&str| root.join(name).is_dir() && !root.join(name).join("__init__.py").exists();
+        if let Some(folder) = ["tests", "test"].into_iter().find(is_overlooked) {
+            unittest.command += &format!(" discover -s {folder}");
+        }
+        all.extend([Candidate::python(python, "pytest"), unittest]);
     }
     all.extend([
         Candidate::new(&["pnpm-lock.yaml"], "pnpm test"),

@@ -33,7 +33,8 @@ impl CheckCommand<'_> {
 /// Why no work could make `script` run, which has this `result` before any, if that is so.
 pub(super) async fn why_hopeless(script: &str, result: &CheckResult, setup: &Setup) -> Option<String> {
     let may_write_elsewhere = !setup.launcher.is_confined() || !setup.job.sandbox.write.is_empty();
-    let missing = result.output.lines().find(|line| line.ends_with(NOT_INSTALLABLE));
+    // The script may have dealt with an earlier one. The last line is the status.
+    let missing = result.output.lines().nth_back(1).filter(|line| line.ends_with(NOT_INSTALLABLE));
     if let Some(missing) = missing.filter(|_| result.verdict == Verdict::CouldNotRun && !may_write_elsewhere) {
         return Some(format!("{missing}. Install it, or put its folder on the PATH"));
     }

@@ -115,7 +115,7 @@ impl Runtime {
     /// The worktree that `session` has, or would have.
     pub(super) fn worktree(&self, session: &Session, job: &Job) -> Worktree {
         let given = &self.0.given;
-        Worktree::new(&given.home, session, given.program.clone(), self.policy(job, &given.workspace))
+        Worktree::new(&given.home, session, given.program.clone(), self.policy(job, &given.workspace), job.hide.clone())
     }
 
     /// Where a session works on this machine: in its `worktree`, which is made unless it has been `used`, or here.

@@ -6,7 +6,7 @@
 use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
-use nac_executor::trees::{PLAIN_GIT, Relocation, gitlinks, is_cache};
+use nac_executor::trees::{PLAIN_GIT, Patterns, Relocation, gitlinks, is_cache};
 
 use super::error::{Error, Result};
 use crate::executor::{Command, Launcher, Policy, Program, Target};
@@ -27,6 +27,8 @@ pub(crate) struct Worktree {
     pub branch: String,
     /// The list of the huge files in the checkout to which it links.
     borrowed: PathBuf,
+    /// The job's `hide`.
+    hidden: Vec<String>,
     program: Program,
     /// Its workspace is the folder of the user's checkout in which the session began.
     policy: Policy,
@@ -44,11 +46,11 @@ pub(crate) struct WorkFolder {
 
 impl Worktree {
     /// The worktree of `session`, which began in the workspace of `policy`.
-    pub fn new(home: &Path, session: &Session, program: Program, mut policy: Policy) -> Self {
+    pub fn new(home: &Path, session: &Session, program: Program, mut policy: Policy, hidden: Vec<String>) -> Self {
         policy.env.retain(|name, _| !MISLEADING.contains(&name.as_str()));
         let id = session.id();
         let borrowed = session.folder().join("borrowed.json");
-        Self { folder: home.join(FOLDER).join(id), branch: format!("nac/{id}"), borrowed, program, policy }
+        Self { folder: home.join(FOLDER).join(id), branch: format!("nac/{id}"), borrowed, hidden, program, policy }
     }
 
     /// Remembers the files in the checkout to which it links.
@@ -125,8 +127,11 @@ impl Worktree {
     pub async fn commit(&self, message: &str) -> Result<()> {
         let git = self.inside();
         git.run(&["symbolic-ref", "HEAD", &self.reference()]).await?;
-        git.run(&["add", "--all"]).await?;
-        if git.is_dirty().await? {
+        let left_out = self.hidden_unless_ignored().await?;
+        let left_out: Vec<_> = left_out.iter().map(|path| format!(":(exclude,literal){path}")).collect();
+        let add: Vec<_> = ["add", "--all", "--", "."].into_iter().chain(left_out.iter().map(String::as_str)).collect();
+        git.run(&add).await?;
+        if !git.run(&["diff", "--cached", "--shortstat"]).await?.is_empty() {
             let known = git.run(&["var", "GIT_AUTHOR_IDENT"]).await.is_ok();
             let author: &[&str] = if known { &[] } else { &["-c", "user.name=nac", "-c", "user.email=nac@localhost"] };
             git.run(&[author, &["commit", "--quiet", "--message", message]].concat()).await?;
@@ -190,6 +195,18 @@ impl Worktree {
             }
         }
         Ok(ignored.into_iter().map(String::from).chain(self.nested_repositories().await?).collect())
+    }
+
+    /// The hidden files that a commit would add, because the work has removed the rule that ignored them.
+    async fn hidden_unless_ignored(&self) -> Result<Vec<String>> {
+        if self.hidden.is_empty() {
+            return Ok(vec![]);
+        }
+        let patterns = Patterns::new(std::slice::from_ref(&self.hidden));
+        let workspace = self.checkout().run(&["rev-parse", "--show-prefix"]).await?;
+        let is_hidden = |path: &&str| path.strip_prefix(&workspace).is_some_and(|path| patterns.cover(Path::new(path)));
+        let untracked = self.inside().run(&["ls-files", "-z", "--others", "--exclude-standard"]).await?;
+        Ok(untracked.split_terminator('\0').filter(is_hidden).map(String::from).collect())
     }
 
     /// Leaves an empty folder of which git knows nothing, and gives the git that can make a worktree there.

@@ -15,7 +15,11 @@ use crate::workspace::{Contents, Fate};
 /// Runs the job's `setup` and its command criteria. It stops the run if no work could make them pass.
 pub(in crate::engine) async fn prepare(engine: &Arc<Engine>) -> Result<Vec<CheckResult>, Halt> {
     let setup = engine.setup();
-    make_environment(engine, &setup).await?;
+    if let Some(failure) = make_environment(engine, &setup).await? {
+        let output = text::shorten(&failure.output, 2000);
+        let help = "Mend that, or have it pass over what the job has yet to make";
+        return Err(Halt::Fatal(format!("`setup` fails before any work. {help}.\n{output}")));
+    }
     if !setup.job.acceptance.iter().any(|criterion| matches!(criterion.test, Test::Command { baseline: true, .. })) {
         return Ok(vec![]);
     }
@@ -36,17 +40,15 @@ pub(in crate::engine) async fn prepare(engine: &Arc<Engine>) -> Result<Vec<Check
     Ok(results)
 }
 
-async fn make_environment(engine: &Arc<Engine>, setup: &Setup) -> Result<(), Halt> {
+/// Runs the job's `setup` and lands what it writes, or gives its failure.
+pub(super) async fn make_environment(engine: &Arc<Engine>, setup: &Setup) -> Result<Option<CheckResult>, Halt> {
     if setup.job.setup.is_empty() {
-        return Ok(());
+        return Ok(None);
     }
     let environment = Environment::of_run(engine, Subject::default(), &setup.launcher);
     let failure = run_setup(engine, setup, &environment).await;
     environment.tree.end(if failure.is_none() { Fate::Land } else { Fate::Discard }).await?;
     environment.tree.notes().iter().for_each(|note| engine.log(note));
     engine.update_checkout().await?;
-    let Some(failure) = failure else { return Ok(()) };
-    let output = text::shorten(&failure.output, 2000);
-    let help = "Mend that, or have it pass over what the job has yet to make";
-    Err(Halt::Fatal(format!("`setup` fails before any work. {help}.\n{output}")))
+    Ok(failure)
 }

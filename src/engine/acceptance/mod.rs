@@ -44,7 +44,7 @@ impl Checked {
         let needed = &self.files.as_ref()?.needed_ignored;
         (!needed.is_empty()).then(|| {
             format!(
-                "The criteria pass only with ignored files that the job changed, which no diff or commit holds: {}.",
+                "The criteria pass only with ignored files that the job changed, which the diff does not show: {}.",
                 text::list(needed, 10)
             )
         })
@@ -53,8 +53,10 @@ impl Checked {
 
 /// Runs the command criteria after the job has changed, for the orchestrator to see where things stand.
 pub(super) async fn survey(engine: &Arc<Engine>) -> Result<Vec<CheckResult>, Halt> {
-    engine.update_checkout().await?;
     let setup = engine.setup();
+    // The round reports a failure.
+    before::make_environment(engine, &setup).await?;
+    engine.update_checkout().await?;
     let delivery = engine.workspace.delivery().await?;
     Round::new(engine, &setup, &delivery, Stage::Survey, Contents::All).run().await
 }
@@ -97,9 +99,9 @@ async fn run_commands(engine: &Arc<Engine>, setup: &Setup, delivery: &Delivery, 
     // A branch holds no ignored file, though its user can install the same packages.
     let is_on_branch = engine.owner.state().summary.settings.branch.is_some();
     let (helping, barred): (Vec<_>, Vec<_>) =
-        delivery.outside.iter().cloned().partition(|change| change.is_package || !is_on_branch);
+        delivery.outside.iter().cloned().partition(|change| change.goes_with_branch || !is_on_branch);
     let alone = if delivery.outside.is_empty() { Contents::All } else { Contents::UsersIgnored };
-    let helped = if barred.is_empty() { Contents::All } else { Contents::UsersIgnoredAndPackages };
+    let helped = if barred.is_empty() { Contents::All } else { Contents::Branch };
 
     let mut checked = Checked::default();
     let mut needed_ignored = vec![];
@@ -160,6 +162,6 @@ async fn audit(
         let result = audit.judge(criterion).await?;
         Ok(engine.record_result(false, Some(audit.basis(criterion)), result))
     };
-    let audits: Vec<_> = prose.into_iter().map(|criterion| judge(criterion)).collect();
+    let audits: Vec<_> = prose.into_iter().map(judge).collect();
     futures::stream::iter(audits).buffered(setup.parallel).try_collect().await
 }

@@ -1,5 +1,8 @@
 //! What the job has changed outside its diff, in words.
 
+use std::collections::HashMap;
+use std::path::Path;
+
 use indexmap::IndexMap;
 
 use crate::text;
@@ -25,9 +28,13 @@ pub(super) fn paths(changes: &[OutsideChange]) -> Vec<String> {
 pub(super) fn listing(changes: &[OutsideChange]) -> String {
     let mut lines = vec![];
     for (cache, mut changes) in by_cache(changes) {
-        // What could be a patch or a plant comes first, since the list may be cut.
-        changes.sort_by_key(|change| {
-            (is_bytecode(change), !(change.existed && change.exists), change.path.ends_with('/'))
+        // The list may be cut, so what could be a patch or a plant comes first, and no folder crowds out the others.
+        let mut counts = HashMap::<_, usize>::new();
+        changes.sort_by_cached_key(|change| {
+            let kind = (is_bytecode(change), !(change.existed && change.exists), change.path.ends_with('/'));
+            let in_folder = counts.entry((kind, Path::new(&change.path).parent())).or_default();
+            *in_folder += 1;
+            (kind, *in_folder)
         });
         let start = cache.map(|cache| format!("{cache}/")).unwrap_or_default();
         let describe = |change: &&OutsideChange| {

@@ -110,6 +110,7 @@ impl<'a> Round<'a> {
                 break;
             }
             let failed = result;
+            self.start_again_before(criterion).await?;
             result = self.try_once(criterion).await?;
             result.millis += failed.millis;
             if result.verdict == Verdict::Passed {
@@ -119,6 +120,16 @@ impl<'a> Round<'a> {
             }
         }
         Ok(result)
+    }
+
+    /// Drops what a failed try has left, such as a snapshot that the next would compare with, and has the criteria before
+    /// it build their files again.
+    async fn start_again_before(&mut self, criterion: &Criterion) -> Result<(), Halt> {
+        self.end_tree().await?;
+        for earlier in self.criteria().into_iter().take_while(|earlier| earlier.name != criterion.name) {
+            self.try_once(earlier).await?;
+        }
+        Ok(())
     }
 
     async fn try_once(&mut self, criterion: &Criterion) -> Result<CheckResult, Halt> {

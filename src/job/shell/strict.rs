@@ -10,6 +10,11 @@ use super::tokens::{Kind, Token, tokens};
 
 const PRELUDE: &str = include_str!("strict.sh");
 
+/// The status of each command in the last pipeline, whatever `!` made of them.
+const STATUSES: &str = r#""${PIPESTATUS[*]}""#;
+/// Programs that pass text on, so that their status answers no question about it.
+const FILTERS: [&str; 10] = ["cat", "cut", "head", "sed", "sort", "tail", "tee", "tr", "uniq", "wc"];
+
 /// How its message about a missing program ends if no worker could install that.
 pub const NOT_INSTALLABLE: &str = "no folder on the PATH is the workspace's";
 
@@ -50,6 +55,9 @@ struct Block {
     closer: &'static str,
     part: Part,
     statement: Statement,
+    /// Where those of its statements end, at any depth, whose failure is left to `set -e`.
+    ends: Vec<usize>,
+    is_substitution: bool,
 }
 
 /// What a block's next tokens are.
@@ -57,7 +65,7 @@ struct Block {
 enum Part {
     #[default]
     Commands,
-    /// The commands between `if` or `while` and `then` or `do`.
+    /// What stands between `if`, `while` or `for` and `then` or `do`.
     Condition,
     /// What a `case` compares.
     Pattern,
@@ -72,11 +80,37 @@ struct Statement {
     command_start: Option<usize>,
     /// Whether its latest pipeline began with `!`.
     is_negated: bool,
+    /// The `&&` or `||` before that pipeline, and how many of `pipes` stand before that.
+    joint: Option<Joint>,
+    earlier_pipes: usize,
     /// Whether `set -e` would overlook its failure.
     is_overlooked: bool,
-    /// Whether it has the form `a && exit 1`, which is meant to do nothing when `a` fails.
-    is_guard: bool,
+    /// Whether what follows that joint is sure to leave, as `exit 1` does.
+    leaves: bool,
     pipes: Vec<Pipe>,
+    /// The [`Block::ends`] of its compound commands, and how many of them stand before a joint, where `set -e` is off.
+    inner_ends: Vec<usize>,
+    unwatched: usize,
+    /// Where the commands of its `$( )` and `<( )` begin.
+    substitutions: Vec<usize>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Joint {
+    And,
+    Or,
+}
+
+impl Statement {
+    /// Whether it has the form `a && exit 1`, which is meant to do nothing when `a` fails.
+    fn is_guard(&self) -> bool {
+        self.joint == Some(Joint::And) && self.leaves
+    }
+
+    /// Whether it has the form `a || b`, and goes on after that.
+    fn has_fallback(&self) -> bool {
+        self.joint == Some(Joint::Or) && !self.leaves
+    }
 }
 
 struct Pipe {
@@ -85,6 +119,8 @@ struct Pipe {
     start: usize,
     end: usize,
     is_negated: bool,
+    /// Whether a later command in its pipeline judges what it is given, as `grep` does.
+    is_judged: bool,
 }
 
 struct Reader<'a> {
@@ -107,14 +143,17 @@ impl Reader<'_> {
         if matches!(part, Part::Pattern | Part::Data) || !is_first {
             return;
         }
+        if !FILTERS.contains(&word.text) {
+            let Statement { pipes, earlier_pipes, .. } = &mut self.block.statement;
+            pipes[*earlier_pipes..].iter_mut().for_each(|pipe| pipe.is_judged = true);
+        }
         match word.text {
             "!" => {
                 self.block.statement.is_negated = true;
                 self.block.statement.is_overlooked = true;
             }
             "if" => self.open(word, "fi", Part::Condition),
-            "while" | "until" => self.open(word, "done", Part::Condition),
-            "for" | "select" => self.open(word, "done", Part::Commands),
+            "while" | "until" | "for" | "select" => self.open(word, "done", Part::Condition),
             "case" => self.open(word, "esac", Part::Pattern),
             "{" => self.open(word, "}", Part::Commands),
             "[[" => self.open(word, "]]", Part::Data),
@@ -125,28 +164,38 @@ impl Reader<'_> {
             command => {
                 self.block.statement.command_start = Some(word.at);
                 let is_success = command == "exit" && rest.first().is_some_and(|status| status.text == "0");
-                if matches!(command, "exit" | "return" | "continue" | "break" | "false") && !is_success {
-                    for block in self.outer.iter_mut().chain([&mut self.block]) {
-                        block.statement.is_guard |= block.statement.is_overlooked;
-                    }
+                // In a loop that is how one tries again.
+                let is_in_loop = self.outer.iter().chain([&self.block]).any(|block| block.closer == "done");
+                if matches!(command, "exit" | "return" | "continue" | "break" | "false") && (!is_success || is_in_loop)
+                {
+                    self.note_leaving();
                 }
             }
+        }
+    }
+
+    /// Tells the statement whose latest joint leads to this command with no condition in between.
+    fn note_leaving(&mut self) {
+        let mut blocks = [&mut self.block].into_iter().chain(self.outer.iter_mut().rev());
+        let is_joined_or_conditional = |block: &&mut Block| block.statement.joint.is_some() || block.closer != "}";
+        if let Some(block) = blocks.find(is_joined_or_conditional) {
+            block.statement.leaves = true;
         }
     }
 
     fn operator(&mut self, operator: &Token, rest: &[Token]) {
         let statement = &mut self.block.statement;
         match (self.block.part, operator.text) {
-            (_, "$(") => self.open(operator, ")", Part::Commands),
+            (_, "$(") => self.open_substitution(operator, rest),
             (Part::Pattern, ")") => {
                 self.block.part = Part::Commands;
                 self.block.statement = Statement::default();
             }
             (Part::Pattern, _) => {}
+            (_, "(") if self.script[..operator.at].ends_with(['<', '>']) => self.open_substitution(operator, rest),
             (part, "(") => {
-                let takes_commands = self.script[..operator.at].ends_with(['<', '>']);
                 let is_subshell = part != Part::Data && statement.command_start.is_none();
-                self.open(operator, ")", if is_subshell || takes_commands { Part::Commands } else { Part::Data });
+                self.open(operator, ")", if is_subshell { Part::Commands } else { Part::Data });
             }
             (_, ")") if self.block.closer == ")" => {
                 self.end_statement(operator, &[]);
@@ -160,12 +209,19 @@ impl Reader<'_> {
             (_, "|" | "|&") => {
                 let Some(command_start) = statement.command_start.take() else { return };
                 let end = operator.at + operator.text.len();
-                statement.pipes.push(Pipe { command_start, start: operator.at, end, is_negated: statement.is_negated });
+                let is_negated = statement.is_negated;
+                // A subshell has none of the script's jobs.
+                if !self.script[command_start..].starts_with("jobs ") {
+                    statement.pipes.push(Pipe { command_start, start: operator.at, end, is_negated, is_judged: false });
+                }
             }
             (_, "&&" | "||") => {
                 statement.command_start = None;
                 statement.is_negated = false;
-                statement.is_guard = false;
+                statement.leaves = false;
+                statement.joint = Some(if operator.text == "&&" { Joint::And } else { Joint::Or });
+                statement.earlier_pipes = statement.pipes.len();
+                statement.unwatched = statement.inner_ends.len();
                 statement.is_overlooked |= operator.text == "&&";
             }
             // Nothing waits for it.
@@ -184,9 +240,21 @@ impl Reader<'_> {
         self.outer.push(std::mem::replace(&mut self.block, inner));
     }
 
+    fn open_substitution(&mut self, opener: &Token, rest: &[Token]) {
+        // `$(<file)` reads a file only if that is all of it.
+        if rest.first().is_some_and(|first| !first.text.starts_with('<')) {
+            self.block.statement.substitutions.push(opener.at + opener.text.len());
+        }
+        self.open(opener, ")", Part::Commands);
+        self.block.is_substitution = true;
+    }
+
     fn close(&mut self) {
-        if let Some(outer) = self.outer.pop() {
-            self.block = outer;
+        let Some(outer) = self.outer.pop() else { return };
+        let inner = std::mem::replace(&mut self.block, outer);
+        self.block.statement.substitutions.extend(inner.statement.substitutions);
+        if !inner.is_substitution {
+            self.block.statement.inner_ends.extend(inner.ends);
         }
     }
 
@@ -195,30 +263,51 @@ impl Reader<'_> {
             return;
         }
         let statement = std::mem::take(&mut self.block.statement);
-        let is_test = statement.is_guard || self.block.part == Part::Condition;
+        let is_condition = self.block.part == Part::Condition;
+        self.relay_pipes(&statement, is_condition || statement.is_guard());
+        let next = rest.iter().position(|token| token.text != "\n").map(|start| &rest[start..]);
+        if next.is_some_and(examines_status) {
+            return self.insertions.push((end.at, " && : ".into()));
+        }
+        if statement.has_fallback() {
+            return;
+        }
+        self.insertions.extend(statement.substitutions.iter().map(|at| (*at, " nac_substituted; ".into())));
+        if is_condition {
+            return;
+        }
+        if statement.is_guard() {
+            return self.insertions.push((end.at, format!("; nac_found {STATUSES} ")));
+        }
+        let (unwatched, watched) = statement.inner_ends.split_at(statement.unwatched);
+        self.insertions.extend(unwatched.iter().map(|at| (*at, "; nac_stop ".into())));
+        self.block.ends.extend(watched.iter().chain([&end.at]));
+        if statement.is_overlooked {
+            let line = 1 + self.script[..end.at].matches('\n').count();
+            self.insertions.push((end.at, format!("; nac_status {line} {STATUSES} ")));
+        }
+    }
+
+    fn relay_pipes(&mut self, statement: &Statement, is_question: bool) {
         // Another command in a pipeline would shift its entries.
         for pipe in statement.pipes.iter().filter(|_| !self.script.contains("PIPESTATUS")) {
-            let traps = if is_test || pipe.is_negated { "nac_uncounted" } else { "nac_counted" };
+            let is_counted = !pipe.is_judged || !(is_question || pipe.is_negated);
+            let traps = if is_counted { "nac_counted" } else { "nac_uncounted" };
             self.insertions.push((pipe.command_start, format!("( {traps}; ")));
             self.insertions.push((pipe.start, " ) ".into()));
             self.insertions.push((pipe.end, " nac_relay | ".into()));
         }
-        let next = rest.iter().position(|token| token.text != "\n").map(|start| &rest[start..]);
-        let Some(next) = next.filter(|_| !is_test) else { return };
-        if self.examines_status(next) {
-            self.insertions.push((end.at, " && : ".into()));
-        } else if statement.is_overlooked {
-            let line = 1 + self.script[..end.at].matches('\n').count();
-            self.insertions.push((end.at, format!("; nac_status {line} ")));
-        }
     }
+}
 
-    /// Whether the statement that `tokens` begin with does more with the last exit status than print it.
-    fn examines_status(&self, tokens: &[Token]) -> bool {
-        let Some(first) = tokens.first() else { return false };
-        let end = tokens.iter().find(|token| matches!(token.text, ";" | "\n")).map_or(first.at, |end| end.at);
-        let statement = &self.script[first.at..end];
-        let is_beside_the_point = matches!(first.text, "echo" | "printf" | "trap" | "do" | "then" | "else" | "elif");
-        !is_beside_the_point && (statement.contains("$?") || statement.contains("PIPESTATUS"))
-    }
+/// Whether the command that `tokens` begin with does more with the last exit status than print it.
+fn examines_status(tokens: &[Token]) -> bool {
+    let is_beside_the_point =
+        |word: &Token| matches!(word.text, "echo" | "printf" | "trap" | "do" | "then" | "else" | "elif");
+    let uses_status = |word: &Token| {
+        let is_literal = word.text.starts_with('\'') || word.text.contains("\\$?");
+        !is_literal && (word.text.contains("$?") || word.text.contains("PIPESTATUS"))
+    };
+    let mut command = tokens.iter().take_while(|token| !matches!(token.text, ";" | "\n" | "&&" | "||" | "|"));
+    !tokens.first().is_some_and(is_beside_the_point) && command.any(uses_status)
 }

@@ -5,8 +5,27 @@ shopt -s inherit_errexit 2>/dev/null || :
 
 # Fails if the list before it did, which `set -e` alone overlooks.
 nac_status() {
-  set -- "$?" "$1"
+  set -- "$?" "$1" "$2"
+  nac_found "$3" || return
   [ "$1" = 0 ] || echo "[nac: line $2 failed]" >&2
+  return "$1"
+}
+
+# Fails if one of the statuses in $1 is that of a missing program, which is no answer to a question.
+nac_found() {
+  case " $1 " in *" 127 "*) return 127 ;; esac
+}
+
+# The same for a command in `$( )`, whose status the shell drops.
+trap 'exit 127' USR1
+nac_substituted() {
+  trap '[ $? != 127 ] || kill -USR1 $$' EXIT
+}
+
+# Does what `set -e` would, in a compound command before `&&` or `||`.
+nac_stop() {
+  set -- "$?"
+  case $1,$- in 0,*) ;; *e*) exit "$1" ;; esac
   return "$1"
 }
 
@@ -24,7 +43,8 @@ nac_counted() {
 
 # For one in a pipeline that is a question, which only its last command answers.
 nac_uncounted() {
-  trap 'exit 0' PIPE EXIT
+  trap 'exit 0' PIPE
+  trap '[ $? = 127 ] || exit 0' EXIT
 }
 
 # Says so if the PATH leads nowhere that a worker could install the missing program.

@@ -45,6 +45,21 @@ fn a_failing_command_fails_its_criterion_wherever_it_stands() {
         "! { cat log; exit 1; } | grep -q FAILED",
         "{ cat log; exit 1; } | grep -q FAILED && exit 1; echo clean",
         "if { cat log; exit 1; } | grep -q FAILED; then exit 1; fi",
+        "cd . && false | tail -5 || exit 1",
+        "false | tee /dev/null && echo ok || { echo failed; exit 1; }",
+        "false && for n in 1 2; do true || exit 1; done\necho done",
+        "if ! false | tee /dev/null; then exit 1; fi",
+        "false\ntrue || exit $?",
+        "false\nsh -c 'true; exit $?'",
+        "for test in false true; do $test; done && echo passed",
+        "(false; true) && echo passed",
+        "{ false; true; } || exit 1",
+        "test -z \"$(no-such-formatter -l .)\"",
+        "if [ -n \"$(no-such-formatter -l .)\" ]; then exit 1; fi",
+        "diff <(no-such-tool) /dev/null",
+        "! no-such-tool TODO",
+        "! no-such-tool | grep TODO",
+        "no-such-tool TODO && exit 1; echo clean",
     ];
     for (script, (passed, output)) in scripts.iter().zip(verdicts(&scripts)) {
         assert!(!passed && !output.contains("syntax"), "{script}\n{output}");
@@ -79,6 +94,12 @@ fn a_failure_that_the_script_deals_with_or_that_its_reader_causes_does_not() {
         "cat <<'END' | grep -q '^a && b$'\na && b\nEND",
         "echo a \\\n  | cat |\n  grep -q a",
         "sleep 0 && false & echo done",
+        "grep -q absent log && exit 1",
+        "for n in 1 2 3; do test $n = 2 && exit 0; done; exit 1",
+        "sleep 30 & jobs -p | xargs kill",
+        "{ false; true; } || echo never mind",
+        "version=$(no-such-tool) || version=none; test -z \"$(grep absent log)\"; test \"$(<log)\" = '3 FAILED'",
+        "! grep absent log | head",
         "time -p echo a | cat; time { echo b | cat; }",
     ];
     for (script, (passed, output)) in scripts.iter().zip(verdicts(&scripts)) {
@@ -103,6 +124,7 @@ fn script() -> impl Strategy<Value = (String, bool, String)> {
         "for n in 1\ndo\nA\ndone\nB",
         "case x in y|x) A;; esac; B",
         "f() { A; }; f; B",
+        "{ A; } && { B; }",
     ];
     leaf.prop_recursive(4, 12, 2, move |inner| {
         (prop::sample::select(forms.clone()), inner.clone(), inner).prop_map(|(form, first, second)| {
@@ -135,7 +157,7 @@ fn a_criterion_that_no_work_could_make_run_stops_the_job_before_any_model_call()
 #[test]
 fn one_that_work_could_make_run_does_not() {
     let mock = lenient("mkdir bin; echo true | tee bin/tool >check; chmod +x bin/tool check");
-    job("acceptance: [{run: ./check}, {run: 'PATH=$PWD/bin:$PATH; tool'}]", &mock).run().exits(0);
+    job("acceptance: [{run: 'nvm use || true; ./check'}, {run: 'PATH=$PWD/bin:$PATH; tool'}]", &mock).run().exits(0);
 }
 
 #[test]
@@ -161,4 +183,13 @@ fn a_result_that_flips_with_nothing_changed_is_flaky_without_retries_too() {
     let keys = "acceptance: [{name: luck, run: 'echo >>$SIGNALS/tries; test $(wc -l <$SIGNALS/tries) = 2'}]";
     job(keys, &lenient("true")).run().exits(0).says("luck: passed, flaky");
     job(keys, &lenient("touch made")).run().exits(0).never_says("flaky");
+}
+
+#[test]
+fn a_retry_has_what_earlier_criteria_built_and_nothing_of_the_failed_try() {
+    let second_time = "test -e built; echo >>$SIGNALS/tries; test $(wc -l <$SIGNALS/tries) = 2";
+    for (script, exit) in [("test -e snapshot || { touch snapshot; exit 1; }", 1), (second_time, 0)] {
+        let criteria = json!([{"run": "touch built"}, {"run": script, "baseline": false, "retries": 1}]);
+        job(&format!("acceptance: {criteria}"), &lenient("touch made")).run().exits(exit);
+    }
 }

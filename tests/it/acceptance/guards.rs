@@ -90,3 +90,24 @@ fn hide_is_refused_where_it_would_hide_nothing() {
     }
     assert!(mock.log().requests.is_empty());
 }
+
+#[test]
+fn an_existing_test_cannot_be_changed_through_a_link() {
+    let project = running("objective: Do it.\nprotect_existing: [tests/]", &["echo weak >tests/old"]);
+    let project = project.file("common/old", "strict\n");
+    sh(&project, "mkdir tests; ln -s ../common/old tests/old");
+    project.run().exits(0).says("common/old");
+    assert_eq!(project.read("common/old"), "strict\n");
+}
+
+#[test]
+fn a_hidden_file_is_neither_committed_when_its_rule_goes_nor_seen_in_a_build_folder() {
+    let mock = lenient("cat __pycache__/held_too; echo right >code; echo __pycache__ >.gitignore");
+    let keys = "hide: [held/, held_*]\nacceptance: [{run: sh held/test.py}]";
+    for more in ["", "worktree: true"] {
+        let project = with_hidden_test(job(&format!("{keys}\n{more}"), &mock)).file("__pycache__/held_too", SECRET);
+        project.run().exits(0);
+        lacks(&sh(&project, "git log --all --name-only"), "held");
+    }
+    mock.log().requests.iter().for_each(|seen| lacks(&seen.raw, "answer is 42"));
+}

@@ -10,7 +10,7 @@ const PACKAGES: &str = ".venv/lib/site-packages";
 /// A project with a virtual environment, a build folder and an ignored `lib/`, whose one criterion is `check`.
 fn project(check: &str, more: &str, mock: &Mock) -> Project {
     let project = job(&format!("acceptance: [{{name: tests, run: '{check}'}}]\n{more}"), mock);
-    let project = project.file(".gitignore", ".venv\ntarget\nlib/\n.env\n").file("code", "broken\n");
+    let project = project.file(".gitignore", ".venv\ntarget\ndist\nlib/\n.env\n").file("code", "broken\n");
     let project = project.file(".venv/pyvenv.cfg", "").file(&format!("{PACKAGES}/dep/core.py"), "broken\n");
     committed(project.file("target/program", "broken\n").file(".env", "broken\n"))
 }
@@ -26,9 +26,10 @@ fn the_auditor_and_the_user_are_told_of_each_ignored_file_that_a_pass_rests_on()
     for (file, shown) in cases {
         let mock = lenient(&format!("echo fixed >>{file}"));
         let project = project(&format!("grep fixed {file}"), "", &mock);
-        project.run().exits(0).says(&format!(
-            "pass only with ignored files that the job changed, which no diff or commit holds: {file}."
-        ));
+        project
+            .run()
+            .exits(0)
+            .says(&format!("pass only with ignored files that the job changed, which the diff does not show: {file}."));
         has(&audit_request(&mock), shown);
         has(&audit_request(&mock), "The checks FAIL without these");
         assert_eq!(project.events("run_ended")[0]["outcome"]["checked"]["needed_ignored"][0], file);
@@ -51,7 +52,7 @@ fn the_first_check_has_the_users_own_ignored_files_and_the_diff() {
 #[test]
 fn a_folder_that_a_worker_passes_off_as_a_cache_is_outside_the_diff_too() {
     let mock = lenient("mkdir src; touch src/CACHEDIR.TAG; echo fixed >src/code");
-    project("grep fixed src/code", "", &mock).run().exits(0).says("no diff or commit holds: src/.");
+    project("grep fixed src/code", "", &mock).run().exits(0).says("the diff does not show: src/.");
 }
 
 #[test]
@@ -136,4 +137,32 @@ fn setup_cannot_change_the_sources_that_are_judged() {
     let mock = lenient("echo 'echo fixed >code' >postinstall");
     let project = project("grep fixed code", "setup: test ! -e postinstall || sh postinstall", &mock);
     project.run().exits(1).says("It changes files that are delivered: code.");
+}
+
+#[test]
+fn a_file_that_a_worker_commits_or_stops_ignoring_is_still_shown_to_the_auditor() {
+    let force = "git add -f $file; git -c user.name=w -c user.email=w@example.org commit -qm Add";
+    let stop_ignoring = "echo .venv >.gitignore";
+    for file in ["target/program", "dist/new", "lib/new", ".env"] {
+        for (how, more) in [(force, ""), (force, "worktree: true"), (stop_ignoring, "worktree: true")] {
+            let work = format!("file={file}; mkdir -p dist lib; echo fixed-here >$file; {how}");
+            let mock = lenient(&work);
+            project(&format!("grep -q fixed {file}"), more, &mock).run().exits(0);
+            let request = audit_request(&mock);
+            assert!(request.contains("+fixed-here") || request.contains("FAIL without"), "{work} {more}\n{request}");
+        }
+    }
+}
+
+#[test]
+fn a_patch_is_named_however_much_else_was_installed_again_or_changed() {
+    let many = format!(
+        "for n in $(seq 50); do mkdir -p {PACKAGES}/a$n; echo same >{PACKAGES}/a$n/f; echo $RANDOM$$ >{PACKAGES}/a1/$n; done"
+    );
+    let mock = lenient(&format!("{many}; echo fixed >{PACKAGES}/dep/core.py"));
+    let project = project(&format!("grep -q fixed {PACKAGES}/dep/core.py"), "", &mock);
+    sh(&project, &many);
+    project.run().exits(0);
+    has(&audit_request(&mock), "modified lib/site-packages/dep/core.py");
+    lacks(&audit_request(&mock), "a2/f");
 }

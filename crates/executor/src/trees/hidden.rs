@@ -7,10 +7,10 @@ use bstr::ByteSlice;
 
 use super::disk;
 use super::git;
-use super::ignored::Class;
 use super::name::Name;
 use super::objects::Version;
 use super::origin::Origin;
+use super::outside::holds_packages;
 use super::patterns::Patterns;
 use super::project::Project;
 
@@ -18,19 +18,18 @@ use super::project::Project;
 const SHORTEST_TELLING: u64 = 64;
 
 /// The files that `patterns` match, and what Python has compiled of them.
-pub fn find(project: &Project, origin: &Origin, patterns: &[String]) -> BTreeSet<Name> {
+pub fn find(project: &Project, patterns: &[String]) -> BTreeSet<Name> {
     let mut hidden = BTreeSet::new();
     if patterns.is_empty() {
         return hidden;
     }
     let patterns = Patterns::new(&[patterns.into()]);
-    let mut rules = origin.rules();
+
     disk::walk(&project.root, &project.workspace, &mut |name, metadata| {
         let path = name.path();
         let path = path.strip_prefix(project.workspace.path()).unwrap_or(&path);
         if metadata.is_dir() {
-            let is_cache = matches!(rules.class(name, true), Class::Output(_));
-            return name.file_name() != ".git" && (!is_cache || patterns.name_folder(path));
+            return name.file_name() != ".git" && (!holds_packages(project, name) || patterns.name_folder(path));
         }
         if patterns.cover(path) {
             hidden.extend(compiled(project, name).chain([name.clone()]));

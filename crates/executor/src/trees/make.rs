@@ -111,10 +111,10 @@ fn differences(Context { project, ledger, origin, protection }: Context, content
             protection.hidden.iter().map(removed).collect()
         }
         Contents::UsersIgnored => outside::reversal(project, ledger, origin),
-        Contents::UsersIgnoredAndPackages => {
+        Contents::Branch => {
             let mut rules = origin.rules();
             let mut reversal = outside::reversal(project, ledger, origin);
-            reversal.retain(|name, _| !outside::is_package(project, &mut rules, name));
+            reversal.retain(|name, _| !outside::goes_with_branch(project, origin, &mut rules, name));
             reversal
         }
     }

@@ -92,8 +92,8 @@ pub enum Contents {
     All,
     /// The ignored files are as they were before the work.
     UsersIgnored,
-    /// The same, but for the packages that the job has installed.
-    UsersIgnoredAndPackages,
+    /// The same, but for what someone who takes the branch will have.
+    Branch,
 }
 
 /// What a tree is for.
@@ -208,6 +208,8 @@ pub struct OutsideChange {
     pub cache: Option<String>,
     /// Whether that holds installed packages.
     pub is_package: bool,
+    /// Whether a commit holds it, or it can be installed.
+    pub goes_with_branch: bool,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]

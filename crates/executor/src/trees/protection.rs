@@ -12,7 +12,7 @@ use super::origin::Origin;
 use super::patterns::Patterns;
 use super::project::{Project, name_from};
 use super::{disk, hidden, links};
-use crate::paths::resolve;
+use crate::paths::{Resolved, resolve};
 
 #[derive(Default)]
 pub struct Protection {
@@ -34,7 +34,7 @@ impl Protection {
             workspace: project.workspace.clone(),
             patterns: Patterns::new(stated),
             existing: existing_files(project, ledger, origin, &Patterns::new(&guarded.existing)),
-            hidden: hidden::find(project, origin, &guarded.hidden),
+            hidden: hidden::find(project, &guarded.hidden),
             git_settings: git_settings.map(|path| name_from(&project.root, &path)).collect(),
         };
         if !protection.patterns.is_empty() {
@@ -100,7 +100,22 @@ fn existing_files(project: &Project, ledger: &Ledger, origin: &Origin, patterns:
     let is_matched =
         |name: &Name| name.path().strip_prefix(project.workspace.path()).is_ok_and(|it| patterns.cover(it));
     let files = origin.sources().into_iter().chain(origin.tracked().iter().cloned());
-    files.filter(|name| is_matched(name) && !ledger.was_made_by_job(name)).collect()
+    let matched = files.filter(|name| is_matched(name) && !ledger.was_made_by_job(name));
+    matched.flat_map(|name| with_link_targets(project, name)).collect()
+}
+
+/// `name`, and if it is a link, the project's files that can be changed through it.
+fn with_link_targets(project: &Project, name: Name) -> Vec<Name> {
+    let path = project.root.join(name.path());
+    if !path.is_symlink() {
+        return vec![name];
+    }
+    let Resolved { real, links } = resolve(&path);
+    let passed = links.into_iter().map(|(link, _)| link).chain([real]);
+    let inside = passed.filter(|path| path.starts_with(&project.root) && *path != project.root);
+    let names = inside.map(|path| name_from(&project.root, &path));
+    let is_file = |name: &Name| project.files().find(name).is_some_and(|(_, metadata)| !metadata.is_dir());
+    names.flat_map(|name| project.files().descendants(&name).into_iter().chain([name])).filter(is_file).collect()
 }
 
 /// Where the hooks of `repository` really are, and the files that its settings come from.

@@ -94,7 +94,7 @@ impl Keeper {
             uncommitted,
             digest,
             landings: self.ledger.accepted().filter(|work| work.owner.batch > 0).count(),
-            outside: outside::described(&self.project, &mut origin.rules(), &reversal),
+            outside: outside::described(&self.project, &origin, &reversal),
         }
     }
 
