@@ -18,7 +18,7 @@ fn shell(command: &str) -> Value {
 
 #[test]
 fn no_key_reaches_a_command_or_the_stored_session() {
-    let look = "env | grep -e KEY -e TOKEN; cat ../key; cat /proc/$(cut -d' ' -f4 /proc/$PPID/stat)/environ";
+    let look = "env | grep -e KEY= -e TOKEN; cat ../key; cat /proc/$(cut -d' ' -f4 /proc/$PPID/stat)/environ";
     let project = Project::replaying("{objective: Look., sandbox: {env: [HF_TOKEN]}}", &one_worker(&[shell(look)]));
     let project = project.env("ANTHROPIC_API_KEY", SECRET).env("HF_TOKEN", "hf-0123456789").file("../key", SECRET);
     project.nac("job job.yaml --json").exits(0).never_says(SECRET).never_says("hf-0123456789");

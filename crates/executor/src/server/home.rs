@@ -13,14 +13,12 @@ use std::path::{Path, PathBuf};
 use rustix::fs::AtFlags;
 use rustix::io::Errno;
 
-use super::environment::Environment;
-use super::known;
 use crate::os::{self, Detached};
 use crate::protocol::{Places, View, ViewFolders};
 use crate::trees::{open_lock, remove_all};
 
 /// Makes the namespaces that a run's executors share, and the view in them. It lasts as long as the locks.
-pub fn hold(environment: &Environment, folders: &ViewFolders) -> io::Result<(View, Vec<File>)> {
+pub fn hold(places: Option<Places>, folders: &ViewFolders) -> io::Result<(View, Vec<File>)> {
     os::own_mounts()?;
     let has_loopback = os::own_network().is_ok();
     let (session, session_lock) = claim(&folders.session)?;
@@ -30,7 +28,7 @@ pub fn hold(environment: &Environment, folders: &ViewFolders) -> io::Result<(Vie
         stage(&session, &caches, places)
     };
     // Without them, as where nac's folder cannot hold an overlay, commands are granted the real caches.
-    let places = known::places(environment).filter(|places| mount_all(places).is_ok());
+    let places = places.filter(|places| mount_all(places).is_ok());
     Ok((View { holder: std::process::id(), has_loopback, session, caches, places }, vec![session_lock, caches_lock]))
 }
 
