@@ -166,8 +166,8 @@ impl Reader<'_> {
                 let is_success = command == "exit" && rest.first().is_some_and(|status| status.text == "0");
                 // In a loop that is how one tries again.
                 let is_in_loop = self.outer.iter().chain([&self.block]).any(|block| block.closer == "done");
-                if matches!(command, "exit" | "return" | "continue" | "break" | "false") && (!is_success || is_in_loop)
-                {
+                let leaves = matches!(command, "exit" | "return" | "continue" | "break" | "false");
+                if leaves && !self.block.statement.is_negated && (!is_success || is_in_loop) {
                     self.note_leaving();
                 }
             }

@@ -124,7 +124,7 @@ fn script() -> impl Strategy<Value = (String, bool, String)> {
         "for n in 1\ndo\nA\ndone\nB",
         "case x in y|x) A;; esac; B",
         "f() { A; }; f; B",
-        "{ A; } && { B; }",
+        "{ A; } && true; B",
     ];
     leaf.prop_recursive(4, 12, 2, move |inner| {
         (prop::sample::select(forms.clone()), inner.clone(), inner).prop_map(|(form, first, second)| {
