@@ -1,6 +1,6 @@
 //! The secrets that a project keeps in its own files, which programs may read but models must not be shown.
 
-use std::collections::HashSet;
+use std::collections::{HashSet, VecDeque};
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -8,29 +8,21 @@ use nac_executor::trees::follow_pointer;
 
 use crate::disk;
 
-/// The files that are looked for in subfolders, which are too many to list.
-const USUAL: [&str; 3] = [".env", ".env.local", ".env.production"];
 /// The endings of files that only show what to put in the real one.
 const EXAMPLES: [&str; 5] = ["example", "sample", "template", "dist", "defaults"];
-/// The folders in which a repository keeps many projects.
-const GROUPS: [&str; 3] = ["apps", "packages", "services"];
-const MOST_SUBFOLDERS: usize = 200;
+/// How many names are looked at beneath the workspace, the nearest first, so that a large one starts as quickly.
+const MOST_NAMES: usize = 3000;
+/// Folders that hold other people's files, as those with a dot may.
+const FOREIGN: [&str; 4] = ["node_modules", "target", "vendor", "venv"];
 const LARGEST: usize = 1 << 20;
 
-/// The variables in the `.env` files in, around and just beneath `workspace`, and the addresses of its git remotes.
+/// The variables in the `.env` files in, around and beneath `workspace`, and the addresses of its git remotes.
 pub(super) fn variables(workspace: &Path) -> Vec<(String, String)> {
     let root = disk::repository_root(workspace).unwrap_or(workspace);
-    let around = workspace.ancestors().take_while(|folder| folder.starts_with(root));
-    let (examples, mut files): (Vec<_>, Vec<_>) = around
-        .flat_map(entries)
-        .filter(|file| is_env_file(file))
-        .partition(|file| file.extension().is_some_and(|ending| EXAMPLES.iter().any(|example| ending == *example)));
-    let parents = GROUPS.iter().map(|group| workspace.join(group)).chain([workspace.into()]);
-    let subfolders = parents.flat_map(|parent| fs::read_dir(parent).into_iter().flatten().flatten());
-    for subfolder in subfolders.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir())).take(MOST_SUBFOLDERS)
-    {
-        files.extend(USUAL.map(|name| subfolder.path().join(name)));
-    }
+    let around = workspace.ancestors().skip(1).take_while(|folder| folder.starts_with(root)).flat_map(entries);
+    let found = around.map(|entry| entry.path()).chain(nearest_files(workspace)).filter(|file| is_env_file(file));
+    let is_example = |file: &PathBuf| file.extension().is_some_and(|ending| EXAMPLES.iter().any(|it| ending == *it));
+    let (examples, files): (Vec<_>, Vec<_>) = found.partition(is_example);
     let placeholders: HashSet<_> = examples.iter().flat_map(|file| read(file)).collect();
     let mut variables: Vec<_> =
         files.iter().flat_map(|file| read(file)).filter(|it| !placeholders.contains(it)).collect();
@@ -39,8 +31,29 @@ pub(super) fn variables(workspace: &Path) -> Vec<(String, String)> {
     variables
 }
 
-fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
+fn entries(folder: &Path) -> impl Iterator<Item = fs::DirEntry> + use<> {
+    fs::read_dir(folder).into_iter().flatten().flatten()
+}
+
+fn nearest_files(workspace: &Path) -> Vec<PathBuf> {
+    let mut files = vec![];
+    let mut folders = VecDeque::from([workspace.to_owned()]);
+    while let Some(folder) = folders.pop_front() {
+        if files.len() + folders.len() > MOST_NAMES {
+            // Those that it has no time to list may still have the usual one.
+            files.push(folder.join(".env"));
+            continue;
+        }
+        for entry in entries(&folder) {
+            let name = entry.file_name();
+            if !entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+                files.push(entry.path());
+            } else if !name.as_encoded_bytes().starts_with(b".") && !FOREIGN.iter().any(|foreign| name == *foreign) {
+                folders.push_back(entry.path());
+            }
+        }
+    }
+    files
 }
 
 fn is_env_file(file: &Path) -> bool {

@@ -227,3 +227,35 @@ fn the_secrets_in_a_projects_own_files_reach_no_model_and_no_record() {
         has(&results(&project)[0], kept);
     }
 }
+
+#[test]
+fn nothing_in_or_beside_a_granted_folder_is_lost() {
+    let work = ["echo kept >~/data/out/file", "mv ~/data ~/moved", "echo log >~/data/log"];
+    let project = running("objective: Do it.\nsandbox: {write: [~/data/out]}", &work);
+    project.run().exits(0);
+    results(&project)[1..].iter().for_each(|result| has(result, "[exit status 1]"));
+    assert_eq!(sh(&project, "cat ~/data/out/file"), "kept\n");
+}
+
+#[test]
+fn criteria_see_no_patch_to_an_unpacked_package_and_may_try_the_home_folder() {
+    let patched = "~/go/pkg/mod/example.org/dep/dep.go ~/.npm/_npx/tool.js";
+    let work = format!("mkdir -p $(dirname {patched}); touch {patched}");
+    let check = format!("for file in {patched}; do test ! -e $file; done; mkdir ~/logs || true");
+    let project = running(&format!("objective: Do it.\naudit: false\nacceptance: [{{run: '{check}'}}]"), &[&work]);
+    if has_namespaces() {
+        project.run().exits(0);
+    }
+}
+
+#[test]
+fn env_files_at_any_depth_hide_their_secrets_and_not_their_settings() {
+    let settings = "AUTH_APP=oauth2_provider\nJWT_KEY_PATH=config/keys/private_key.pem\n";
+    let source = "import oauth2_provider; open('config/keys/private_key.pem')\n";
+    let project = running(JOB, &["cat app.py api/.env.development src/api/.env"]).file("app.py", source);
+    let project = project.file(".env", settings).file("api/.env.development", "DB_PASSWORD = dummyhorsebattery\n");
+    let project = project.file("src/api/.env", "DATABASE=postgres://me:aB3/dummy5fG7@db/dev\n");
+    project.run().exits(0);
+    has(&results(&project)[0], source);
+    lacks(&results(&project)[0], "dummy");
+}

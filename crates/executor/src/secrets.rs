@@ -27,7 +27,10 @@ pub fn looks_secret(name: &str, value: &str) -> bool {
 fn password_in(url: &str) -> Option<&str> {
     let (_scheme, rest) = url.split_once("://")?;
     let authority = rest.split('/').next()?;
-    let (login, _host) = authority.rsplit_once('@')?;
+    // People leave a slash in a password as it is. What follows the colon is then no port.
+    let is_cut =
+        authority.rsplit_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_err()) && !authority.ends_with(']');
+    let (login, _host) = authority.rsplit_once('@').or_else(|| rest.split_once('@').filter(|_| is_cut))?;
     match login.split_once(':') {
         // A token may stand in the place of the user's name.
         Some((token, "" | "x-oauth-basic")) => Some(token).filter(|token| is_strong(token)),
@@ -42,7 +45,18 @@ fn is_strong(value: &str) -> bool {
     let kinds: Vec<_> = value.chars().filter(|letter| letter.is_alphanumeric()).map(kind).collect();
     let changes = kinds.windows(2).filter(|pair| pair[0] != pair[1]).count();
     let is_mixed = value.contains(char::is_numeric) && value.contains(char::is_alphabetic);
-    value.len() >= 24 || (is_mixed && (value.len() >= 12 || (value.len() >= SHORTEST && changes >= 3)))
+    let is_unusual =
+        value.len() >= 24 || (is_mixed && (value.len() >= 12 || (value.len() >= SHORTEST && changes >= 3)));
+    is_unusual && !is_reference(value)
+}
+
+/// Whether `value` is made of plain words as a module's name, a path or an address is, which source repeats.
+fn is_reference(value: &str) -> bool {
+    let is_word = |part: &str| {
+        let letters = part.trim_end_matches(|letter: char| letter.is_ascii_digit());
+        letters.len() <= 15 && part.len() - letters.len() <= 4 && letters.bytes().all(|it| it.is_ascii_alphabetic())
+    };
+    value.contains(['.', '/', '_']) && value.split(['.', '/', '_', ':', '-']).all(is_word)
 }
 
 /// One way in which a secret shows, with the text around it that must be there too, and that stays.
@@ -59,7 +73,7 @@ fn places_of(name: &str, secret: &str, is_in_address: bool) -> Vec<(String, &'st
     if is_in_address {
         return vec![(":".into(), "@")];
     }
-    let signs = ["=", "=\"", "='", "=\\\"", ": ", ": \"", ": '", "': '", "\": \"", "\":\""];
+    let signs = [" = ", " = \"", " = '", "=", "=\"", "='", "=\\\"", ": ", ": \"", ": '", "': '", "\": \"", "\":\""];
     signs.iter().filter(|_| secret.len() >= SHORTEST).map(|sign| (format!("{name}{sign}"), "")).collect()
 }
 

@@ -12,7 +12,7 @@ compile_error!("nac's executor runs only on Linux");
 pub use system::confine::{block_signals_to_executor, confine, gaps, guards_socket_files};
 pub use system::connections::{Peer, watch_connections};
 pub use system::files::{free_start, make_named_pipe, sync_file_system, widen_pipe};
-pub use system::mounts::{Detached, make_all_read_only, make_read_only, mount_empty, own_terminals};
+pub use system::mounts::{Detached, make_all_read_only, make_read_only, may_hold_mount, mount_empty, own_terminals};
 pub use system::namespaces::{drop_borrowed_capabilities, join, own_mounts, own_network};
 pub use system::overlay::{is_opaque, is_whiteout, make_whiteout, mount_beneath, mount_overlay};
 pub use system::paths::{ENDLESS_FOLDERS, TEMPORARY_FOLDERS, devices, own_binary, service_sockets};

@@ -27,7 +27,8 @@ pub fn confine(environment: &mut Environment, settings: &Settings) -> Result<(),
     let mut rules = resolve_rules(environment, settings, places.is_some())?;
     let tops = places.map(|places| shown_tops(places, environment, settings)).unwrap_or_default();
     let shown_home = places.filter(|places| tops.contains(&places.home));
-    environment.home_view = shown_home.and_then(|places| HomeView::new(places).ok());
+    environment.home_view =
+        shown_home.map(|places| HomeView { places: places.clone(), is_for_criteria: settings.is_for_criteria });
     let mut scratch = vec![];
     if let Some(view) = &settings.view {
         // Filters such as that of LFS need a scratch file in the repository even for `git status`.
@@ -59,6 +60,15 @@ pub fn confine(environment: &mut Environment, settings: &Settings) -> Result<(),
     }
     environment.rules = Some(rules);
     Ok(())
+}
+
+/// The places for a run's view.
+pub fn places(environment: &Environment, settings: &Settings) -> Option<Places> {
+    if !settings.sandbox.write.is_empty() {
+        // This makes the granted folders that are missing, which must be among them.
+        let _ = resolve_rules(environment, settings, true);
+    }
+    known::places(environment)
 }
 
 /// The outermost of `places`, but for any that commands are to write for real.

@@ -18,7 +18,7 @@ use super::files::Files;
 use super::pending::PendingRequest;
 use super::stream::{Answer, LeasedReader, ReplyWriter, done, done_with_body, receive};
 use super::tree::EnteredTree;
-use super::{attach, confinement, connections, home, known, pause, run, search, wait};
+use super::{attach, confinement, connections, home, pause, run, search, wait};
 use crate::command::Command;
 use crate::error::Error;
 use crate::instructions::{instructions, package_instructions};
@@ -72,7 +72,10 @@ impl Server {
                 return Err(io::Error::other(error));
             }
         };
-        let held = settings.holds.as_ref().and_then(|folders| home::hold(known::places(&environment), folders).ok());
+        let held = settings
+            .holds
+            .as_ref()
+            .and_then(|folders| home::hold(confinement::places(&environment, &settings), folders).ok());
         let server = Self {
             held,
             bounds: Bounds::default(),

@@ -7,11 +7,7 @@
 
 use std::fs::{self, File};
 use std::io;
-use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
-
-use rustix::fs::AtFlags;
-use rustix::io::Errno;
 
 use crate::os::{self, Detached};
 use crate::protocol::{Places, View, ViewFolders};
@@ -123,16 +119,12 @@ impl Places {
 
 /// The home folder, as an executor in the view sees it.
 pub struct HomeView {
-    places: Places,
-    real: OwnedFd,
+    pub places: Places,
+    /// Such a view is thrown away like all else that criteria write.
+    pub is_for_criteria: bool,
 }
 
 impl HomeView {
-    /// To be called before the view covers the real folder.
-    pub fn new(places: &Places) -> io::Result<Self> {
-        Ok(Self { places: places.clone(), real: File::open(&places.home)?.into() })
-    }
-
     pub fn holds(&self, path: &Path) -> bool {
         path.starts_with(&self.places.home)
     }
@@ -147,16 +139,17 @@ impl HomeView {
     /// Removes what is new and no tool's, and gives the first of it. Nothing can keep a command from making that, but
     /// it must not take it for saved.
     pub fn remove_strays(&self) -> Option<PathBuf> {
-        let entries = fs::read_dir(&self.places.home).ok()?.flatten();
-        let strays: Vec<_> = entries.filter(|entry| self.is_stray(entry)).map(|entry| entry.path()).collect();
+        if self.is_for_criteria {
+            return None;
+        }
+        let entries = fs::read_dir(&self.places.home).ok()?.flatten().map(|entry| entry.path());
+        let strays: Vec<_> = entries.filter(|path| self.is_stray(path)).collect();
         strays.into_iter().filter(|path| remove_all(path).is_ok()).min()
     }
 
-    /// Whatever the real folder has may be mounted here, and must never be removed.
-    fn is_stray(&self, entry: &fs::DirEntry) -> bool {
-        let path = entry.path();
-        let is_for_tool = self.is_new_for_tool(&path) || self.places.writable().any(|place| place.starts_with(&path));
-        let in_real = || rustix::fs::statat(&self.real, entry.file_name(), AtFlags::SYMLINK_NOFOLLOW);
-        !is_for_tool && !self.places.others.contains(&path) && in_real().is_err_and(|error| error == Errno::NOENT)
+    /// What is mounted is the user's own, under whatever name, and must never be removed.
+    fn is_stray(&self, path: &Path) -> bool {
+        let mut known = self.places.others.iter().chain(self.places.writable());
+        !self.is_new_for_tool(path) && !known.any(|known| known.starts_with(path)) && !os::may_hold_mount(path)
     }
 }

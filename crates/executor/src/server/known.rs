@@ -39,7 +39,7 @@ const PROFILES: &str = "
 /// What each program downloads or compiles for later. Its binaries and settings, which run outside, are not here.
 const CACHES: &[(&str, &str)] = &[
     ("cargo", "$CARGO_HOME/registry/index $CARGO_HOME/registry/cache $CARGO_HOME/git/db"),
-    ("npm", "~/.npm $XDG_CACHE_HOME/node-gyp $XDG_CACHE_HOME/node"),
+    ("npm", "~/.npm/_cacache $XDG_CACHE_HOME/node-gyp $XDG_CACHE_HOME/node"),
     ("yarn", "$XDG_CACHE_HOME/yarn ~/.yarn/berry"),
     ("pnpm", "$XDG_CACHE_HOME/pnpm $XDG_DATA_HOME/pnpm/store"),
     ("bun", "~/.bun/install/cache"),
@@ -50,7 +50,7 @@ const CACHES: &[(&str, &str)] = &[
     ("pre-commit", "$XDG_CACHE_HOME/pre-commit"),
     ("hf", "$HF_HOME/hub $HF_HOME/datasets $HF_HOME/xet"),
     ("torchrun", "$XDG_CACHE_HOME/torch ~/.triton/cache"),
-    ("go", "$XDG_CACHE_HOME/go-build $GOPATH/pkg"),
+    ("go", "$XDG_CACHE_HOME/go-build $GOPATH/pkg/mod/cache/download"),
     ("mvn", "~/.m2/repository ~/.m2/wrapper"),
     ("gradle", "~/.gradle/caches ~/.gradle/wrapper"),
     ("zig", "$XDG_CACHE_HOME/zig"),
@@ -62,6 +62,8 @@ const CACHES: &[(&str, &str)] = &[
 /// that no patch to an unpacked dependency counts.
 const UNPACKED: &[(&str, &str)] = &[
     ("cargo", "$CARGO_HOME/registry $CARGO_HOME/git"),
+    ("npm", "~/.npm"),
+    ("go", "$GOPATH/pkg"),
     ("gradle", "~/.gradle/daemon ~/.gradle/native ~/.gradle/.tmp"),
 ];
 

@@ -6,7 +6,7 @@ use std::os::fd::{AsRawFd, OwnedFd, RawFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use rustix::fs::CWD;
+use rustix::fs::{AtFlags, CWD, StatxAttributes, StatxFlags};
 use rustix::mount::{MountAttrFlags, MountFlags, MoveMountFlags, OpenTreeFlags};
 
 /// A file or a folder with all that is mounted in it, as it is now, to be put somewhere later.
@@ -60,6 +60,14 @@ pub fn mount_empty(path: &Path) -> io::Result<()> {
 /// Takes the user's terminals out of sight. New ones can still be made.
 pub fn own_terminals() -> io::Result<()> {
     Ok(rustix::mount::mount("nac", "/dev/pts", "devpts", MountFlags::NOSUID, c"ptmxmode=666,mode=620")?)
+}
+
+/// Whether something may be mounted on `path` or beneath it.
+pub fn may_hold_mount(path: &Path) -> bool {
+    let Ok(status) = rustix::fs::statx(CWD, path, AtFlags::SYMLINK_NOFOLLOW, StatxFlags::TYPE) else { return true };
+    let is_folder = rustix::fs::FileType::from_raw_mode(status.stx_mode.into()).is_dir();
+    let any_inside = || std::fs::read_dir(path).map_or(true, |all| all.flatten().any(|it| may_hold_mount(&it.path())));
+    status.stx_attributes.contains(StatxAttributes::MOUNT_ROOT) || (is_folder && any_inside())
 }
 
 fn set_attributes(from: RawFd, path: &Path, flags: libc::c_int, set: MountAttrFlags) -> io::Result<()> {
