@@ -4,9 +4,8 @@
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 
-# `browser` runs only if named, since it fails: Chromium's own sandbox must write /proc/self/uid_map, which nac refuses.
 tools=("$@")
-((${#tools[@]})) || tools=(cargo uv pip npm pnpm go maven)
+((${#tools[@]})) || tools=(cargo uv pip npm pnpm go maven browser)
 
 # Root's own programs may be out of the user's reach.
 system_path=/usr/local/bin:/usr/bin:/bin

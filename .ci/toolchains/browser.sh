@@ -1,8 +1,8 @@
 # shellcheck shell=bash
 
-# The page is a file, and no name resolves, so Chromium calls nobody.
+# The page is a file, and no name resolves, so Chromium calls nobody. Its own sandbox cannot start inside nac's.
 browse() {
-  chromium --headless --disable-gpu --disable-quic --no-first-run --disable-background-networking \
+  chromium --headless --no-sandbox --disable-gpu --disable-quic --no-first-run --disable-background-networking \
     --disable-component-update --disable-sync --host-resolver-rules='MAP * ~NOTFOUND' "$@" "file://$PWD/index.html"
 }
 

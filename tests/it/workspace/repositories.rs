@@ -139,13 +139,22 @@ fn a_merge_that_the_user_began_is_finished_whole() {
 }
 
 #[test]
-fn a_branch_is_not_moved_under_a_rebase() {
-    let work = "echo both >code; git add code; GIT_EDITOR=true git rebase --continue";
+fn a_rebase_that_the_user_began_is_finished_whole() {
+    let project = committed(running(JOB, &["echo both >code; git add code; git rebase --continue"]).file("code", ""));
+    sh(&project, &format!("{DIVERGE}; git rebase -q other || true"));
+    project.run().exits(0).never_says("never land");
+    let state = "git log --format=%s; git show HEAD:code; git status --short; git symbolic-ref -q HEAD >/dev/null; ls .git | grep -ci rebase || true";
+    assert_eq!(sh(&project, state), "Ours\nTheirs\nStart\nboth\n0\n");
+}
+
+#[test]
+fn a_branch_is_not_moved_elsewhere_under_a_rebase() {
+    let work = "git update-ref $(cat $(git rev-parse --git-path rebase-merge/head-name)) other~";
     let project = committed(running(JOB, &[work]).file("code", ""));
     sh(&project, &format!("{DIVERGE}; git rebase -q other || true"));
     project.run().exits(0).says("a rebase of it is under way");
-    sh(&project, work);
-    assert_eq!(sh(&project, "git log --format=%s; cat code"), "Ours\nTheirs\nStart\nboth\n");
+    sh(&project, "echo both >code; git add code; GIT_EDITOR=true git rebase --continue");
+    assert_eq!(sh(&project, "git log --format=%s"), "Ours\nTheirs\nStart\n");
 }
 
 #[test]

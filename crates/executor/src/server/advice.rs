@@ -104,6 +104,9 @@ impl Environment {
         if self.tree.as_ref().is_some_and(|tree| tree.is_overlay()) && errors.contains("hardlink different from") {
             return Some("in this tree, a local `git clone` needs `--no-hardlinks`".into());
         }
+        if self.rules.is_some() && errors.contains("No usable sandbox") {
+            return Some("Chromium cannot make its own sandbox inside this one; give it `--no-sandbox`".into());
+        }
         let lines: Vec<&str> = errors.lines().collect();
         let denials = (0..lines.len()).filter(|at| has(lines[*at], DENIED));
         let blocked = denials.take(20).find_map(|at| {

@@ -100,6 +100,7 @@ pub fn apply(repository: &Repository, moved: &BranchMove, by: Author, session: &
         Some(new) => drop(repository.run(&["update-ref", "-m", &message, &reference, new, old])?),
         None => drop(repository.run(&["update-ref", "-d", &reference, old])?),
     }
+    operation::end_rebase(repository, branch)?;
     Ok(notes)
 }
 

@@ -7,6 +7,7 @@ use super::git::{self, Repository};
 use super::ledger::Ledger;
 use super::name::Name;
 use super::objects::{Version, are_alike};
+use super::operation;
 use super::project::{Project, main_repository};
 use super::protection::Protection;
 use super::repositories;
@@ -72,7 +73,9 @@ impl<'a> History<'a> {
             if head != repository.head() && parts.iter().any(|part| part == "HEAD") {
                 let detached = git::commit_of(&head, &git::Branches::new());
                 let kept = if detached.is_some() { " (commits on no branch are kept under refs/nac)" } else { "" };
-                left_behind.insert(format!("the change of {shown}/HEAD{kept}"));
+                let ends_rebase =
+                    operation::rebased_branch(repository).is_some_and(|it| git::branch_of(&head) == Some(&it));
+                left_behind.extend((!ends_rebase).then(|| format!("the change of {shown}/HEAD{kept}")));
                 work.detached.extend(detached.map(|commit| (folder.clone(), commit)));
                 work.head = work.head.take().or(is_main.then_some(head));
             }

@@ -18,14 +18,35 @@ pub const STATE: [&str; 8] = [
     "sequencer",
 ];
 
-/// Makes way for a move of `branch` to `new`. A merge that `new` completes is ended, and any other operation on that
-/// branch is an error.
+/// The branch that is being rebased.
+pub fn rebased_branch(repository: &Repository) -> Option<String> {
+    let read = |file: &str| fs::read_to_string(repository.folder.join(file)).ok();
+    let name = read("rebase-merge/head-name").or_else(|| read("rebase-apply/head-name"))?;
+    name.trim().strip_prefix("refs/heads/").map(String::from)
+}
+
+/// Ends a rebase of `branch`, which has been moved to its result. It may be done again after a crash.
+pub fn end_rebase(repository: &Repository, branch: &str) -> io::Result<()> {
+    if rebased_branch(repository).as_deref() != Some(branch) {
+        return Ok(());
+    }
+    repository.run(&["symbolic-ref", "HEAD", &format!("refs/heads/{branch}")])?;
+    repository.run(&["update-ref", "-d", "REBASE_HEAD"])?;
+    repository.run(&["rebase", "--quit"]).map(drop)
+}
+
+/// Makes way for a move of `branch` to `new`, if that completes a merge or a rebase. Any other operation on that branch
+/// is an error.
 pub fn make_way(repository: &Repository, branch: &str, new: Option<&str>) -> io::Result<()> {
     let read = |file: &str| fs::read_to_string(repository.folder.join(file)).ok();
     let under_way = |what: &str| Err(io::Error::other(format!("a {what} of it is under way in the checkout")));
-    let mut rebased = ["rebase-merge/head-name", "rebase-apply/head-name"].into_iter().filter_map(read);
-    if rebased.any(|name| name.trim().strip_prefix("refs/heads/") == Some(branch)) {
-        return under_way("rebase");
+    if rebased_branch(repository).as_deref() == Some(branch) {
+        let reached = repository.head().trim().to_owned();
+        let Some(new) = new.filter(|new| repository.is_forward(None, &reached, new)) else {
+            return under_way("rebase");
+        };
+        index::resolve_conflicts(repository, new)?;
+        return index::follow(repository, &repository.folder.join("index"), Some(&reached), Some(new));
     }
     if git::branch_of(&repository.head()) != Some(branch) {
         return Ok(());
