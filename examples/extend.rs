@@ -77,6 +77,7 @@ impl Model for Scripted {
             (Speaker::Orchestrator, 0) => call("thread", json!({"name": "release", "action": "Release 1.2.0."})),
             (Speaker::Worker(_), 0) => call("shell", json!({"command": "echo 1.2.0 > VERSION"})),
             (Speaker::Worker(_), 1) => call("release", json!({"version": "1.2.0"})),
+            (Speaker::Auditor(_), _) => call("verdict", json!({"pass": true, "evidence": "VERSION holds 1.2.0."})),
             _ => Reply { text: "1.2.0 is released.".into(), ..Reply::default() },
         };
         Ok(Response { reply, ..Response::default() })

@@ -20,6 +20,7 @@ END
 cat > replies.yaml <<'END'
 orchestrator: [calls: [thread: {name: a, action: Make it.}], Made.]
 threads: {a: [calls: [shell: {command: touch made}], Made.]}
+auditors: {objective: [calls: [verdict: {pass: true, evidence: The file is there.}]]}
 END
 git init --quiet && git add . && git -c user.name=Test -c user.email=test@example.com commit --quiet -m Begin
 

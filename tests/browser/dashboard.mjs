@@ -19,6 +19,7 @@ const WORK = {
     "All done.",
   ],
   threads: { quick: ["Quick."], "impl/slow": [GATED, "## Made\n\nA file."], last: ["Summed up."] },
+  auditors: { objective: [{ calls: [{ verdict: { pass: true, evidence: "The file is there." } }] }] },
 };
 
 scenario("follows a live run from the list to its diff", WORK, async ({ project, page, sees }) => {
@@ -42,7 +43,7 @@ scenario("follows a live run from the list to its diff", WORK, async ({ project,
   await sees(".verdict", "Every criterion passed");
   await sees(".legend", "impl/slow → last");
   await sees(".plot .point");
-  await page.locator(".criteria .fold-head").click();
+  await page.locator(".criteria .fold-head", { hasText: "made" }).click();
   await sees(".criteria .output", "fresh");
   await page.locator(".criteria .chip", { hasText: "Before" }).click();
   await sees(".criteria .output", "No such file");

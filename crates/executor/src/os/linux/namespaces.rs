@@ -1,4 +1,4 @@
-//! Making and joining namespaces. The process must have one thread only.
+//! Making and joining namespaces. An ordinary user's process must have one thread only.
 
 use std::fs::{self, File};
 use std::io;
@@ -53,6 +53,8 @@ pub fn join(holder: u32, with_network: bool) -> io::Result<()> {
             others.push((theirs, kind));
         }
     }
+    // The kernel refuses a thread that shares its current folder, as with the idle threads of `#[tokio::main]`.
+    unshare(UnshareFlags::FS)?;
     for (theirs, kind) in others {
         rustix::thread::move_into_link_name_space(theirs.as_fd(), Some(kind))?;
     }
