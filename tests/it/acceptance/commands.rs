@@ -149,7 +149,8 @@ proptest! {
 fn a_criterion_that_no_work_could_make_run_stops_the_job_before_any_model_call() {
     let mock = lenient("true");
     for (script, cause) in [("no-such-tool | tail", "no-such-tool: command not found"), ("if true", "syntax error")] {
-        job(&format!("acceptance: [{{run: {script}}}]"), &mock).run().exits(4).says("no work could mend").says(cause);
+        let project = job(&format!("acceptance: [{{run: {script}}}]"), &mock).env("PATH", "/usr/bin:/bin");
+        project.run().exits(4).says("no work could mend").says(cause);
     }
     assert!(mock.log().requests.is_empty());
 }
