@@ -85,8 +85,8 @@ struct Statement {
     earlier_pipes: usize,
     /// Whether `set -e` would overlook its failure.
     is_overlooked: bool,
-    /// Whether what follows that joint is sure to leave, as `exit 1` does.
-    leaves: bool,
+    /// How what follows that joint leaves, if it is sure to.
+    leaving: Option<Leaving>,
     pipes: Vec<Pipe>,
     /// The [`Block::ends`] of its compound commands, and how many of them stand before a joint, where `set -e` is off.
     inner_ends: Vec<usize>,
@@ -101,15 +101,23 @@ enum Joint {
     Or,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Leaving {
+    /// As `exit 1` does.
+    Failing,
+    /// As `break` and `return 0` do.
+    Early,
+}
+
 impl Statement {
     /// Whether it has the form `a && exit 1`, which is meant to do nothing when `a` fails.
     fn is_guard(&self) -> bool {
-        self.joint == Some(Joint::And) && self.leaves
+        self.joint == Some(Joint::And) && self.leaving.is_some()
     }
 
-    /// Whether it has the form `a || b`, and goes on after that.
+    /// Whether it has the form `a || b`, where `b` may pass.
     fn has_fallback(&self) -> bool {
-        self.joint == Some(Joint::Or) && !self.leaves
+        self.joint == Some(Joint::Or) && self.leaving != Some(Leaving::Failing)
     }
 }
 
@@ -163,23 +171,32 @@ impl Reader<'_> {
             "then" | "else" | "do" => self.block.part = Part::Commands,
             command => {
                 self.block.statement.command_start = Some(word.at);
-                let is_success = command == "exit" && rest.first().is_some_and(|status| status.text == "0");
-                // In a loop that is how one tries again.
-                let is_in_loop = self.outer.iter().chain([&self.block]).any(|block| block.closer == "done");
-                let leaves = matches!(command, "exit" | "return" | "continue" | "break" | "false");
-                if leaves && !self.block.statement.is_negated && (!is_success || is_in_loop) {
-                    self.note_leaving();
+                if let Some(leaving) = self.leaving(command, rest).filter(|_| !self.block.statement.is_negated) {
+                    self.note_leaving(leaving);
                 }
             }
         }
     }
 
+    fn leaving(&self, command: &str, rest: &[Token]) -> Option<Leaving> {
+        let is_failure = rest.first().is_some_and(|status| status.text.parse::<u8>().is_ok_and(|status| status > 0));
+        let is_in_loop = self.outer.iter().chain([&self.block]).any(|block| block.closer == "done");
+        match command {
+            "false" => Some(Leaving::Failing),
+            "exit" | "return" if is_failure => Some(Leaving::Failing),
+            // That is how one tries again.
+            "exit" if is_in_loop => Some(Leaving::Early),
+            "return" | "continue" | "break" => Some(Leaving::Early),
+            _ => None,
+        }
+    }
+
     /// Tells the statement whose latest joint leads to this command with no condition in between.
-    fn note_leaving(&mut self) {
+    fn note_leaving(&mut self, leaving: Leaving) {
         let mut blocks = [&mut self.block].into_iter().chain(self.outer.iter_mut().rev());
         let is_joined_or_conditional = |block: &&mut Block| block.statement.joint.is_some() || block.closer != "}";
         if let Some(block) = blocks.find(is_joined_or_conditional) {
-            block.statement.leaves = true;
+            block.statement.leaving = Some(leaving);
         }
     }
 
@@ -218,7 +235,7 @@ impl Reader<'_> {
             (_, "&&" | "||") => {
                 statement.command_start = None;
                 statement.is_negated = false;
-                statement.leaves = false;
+                statement.leaving = None;
                 statement.joint = Some(if operator.text == "&&" { Joint::And } else { Joint::Or });
                 statement.earlier_pipes = statement.pipes.len();
                 statement.unwatched = statement.inner_ends.len();
@@ -277,7 +294,9 @@ impl Reader<'_> {
             return;
         }
         if statement.is_guard() {
-            return self.insertions.push((end.at, format!("; nac_found {STATUSES} ")));
+            // Any other keeps its status, which is that of a loop or a function in which no try has passed.
+            let has_passed = statement.leaving == Some(Leaving::Failing);
+            return self.insertions.extend(has_passed.then(|| (end.at, format!("; nac_found {STATUSES} "))));
         }
         let (unwatched, watched) = statement.inner_ends.split_at(statement.unwatched);
         self.insertions.extend(unwatched.iter().map(|at| (*at, "; nac_stop ".into())));

@@ -58,6 +58,10 @@ fn a_failing_command_fails_its_criterion_wherever_it_stands() {
         "if [ -n \"$(no-such-formatter -l .)\" ]; then exit 1; fi",
         "diff <(no-such-tool) /dev/null",
         "! no-such-tool TODO",
+        "for n in 1 2; do false && break; done",
+        "for n in 1 2; do false && exit 0; done",
+        "check() { false && return 0; }; check",
+        "false && exit; echo done",
         "! no-such-tool | grep TODO",
         "no-such-tool TODO && exit 1; echo clean",
     ];

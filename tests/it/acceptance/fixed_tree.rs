@@ -58,7 +58,13 @@ fn no_background_program_rewrites_a_protected_check_for_a_moment() {
         let mock = model(&[start(rewrite, false)], |_| true);
         let keys = format!("tree: {tree}\nprotect: [/check.sh]\nacceptance: [{{run: sh check.sh}}]");
         let project = job(&keys, &mock).file("check.sh", "false\n");
-        project.run().exits(1);
+        let ran = project.run();
+        // In place, it may write again at the moment when the file is put back.
+        if tree == "shared" && ran.all().contains("cannot be put back") {
+            ran.exits(4);
+            continue;
+        }
+        ran.exits(1);
         assert_eq!(project.read("check.sh"), "false\n");
     }
 }

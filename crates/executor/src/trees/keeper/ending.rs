@@ -94,7 +94,9 @@ impl Keeper {
         match checkout::write_edits(&self.project, &edits)?.pop_first() {
             Some((name, why)) => {
                 let name = self.project.shown(&name);
-                Err(io::Error::other(format!("the protected path {name} was changed and cannot be put back: {why}")))
+                Err(io::Error::other(format!(
+                    "the protected path {name} cannot be put back; a process may still write it ({why})"
+                )))
             }
             None => Ok(()),
         }
