@@ -49,11 +49,7 @@ fn claim(pool: &Path) -> io::Result<(PathBuf, File)> {
 
 /// Where `path` is seen in the view that is kept in `folder`.
 pub fn staged(folder: &Path, path: &Path) -> PathBuf {
-    beneath(&folder.join("view"), path)
-}
-
-fn beneath(folder: &Path, path: &Path) -> PathBuf {
-    folder.join(path.strip_prefix("/").unwrap_or(path))
+    folder.join("view").join(path.strip_prefix("/").unwrap_or(path))
 }
 
 /// Puts together in `folder` a view of `places`, whose caches are those mounted in `caches`.

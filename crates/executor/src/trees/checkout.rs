@@ -21,9 +21,6 @@ use super::project::Project;
 use super::work::{Author, Checkpoint, Edit};
 use super::{branches, displaced, writer};
 
-/// The name under which a file is written before it takes its place.
-const DRAFT: &str = ".nac-landing";
-
 /// What came of a change.
 #[derive(Default)]
 pub struct Applied {
@@ -214,7 +211,7 @@ fn write_edit(project: &Project, edit: &Edit, written: &mut Vec<PathBuf>) -> io:
         fs::create_dir(&path)?;
         return fs::set_permissions(&path, Permissions::from_mode(after.mode | 0o700));
     }
-    replace(&path, |draft| {
+    disk::replace(&path, |draft| {
         writer::write_version(&project.objects, after, draft, None)?;
         writer::set_time(draft, edit);
         if let Some((_, old)) = &found {
@@ -238,21 +235,10 @@ fn put_output(project: &Project, name: &Name, staged: &Path) -> io::Result<()> {
     if fs::rename(staged, &path).is_ok() {
         return Ok(());
     }
-    replace(&path, |draft| match metadata.is_symlink() {
+    disk::replace(&path, |draft| match metadata.is_symlink() {
         true => std::os::unix::fs::symlink(fs::read_link(staged)?, draft),
         false => disk::copy_file(staged, draft),
     })
-}
-
-/// Puts what `write` makes at `path`, in one step.
-fn replace(path: &Path, write: impl FnOnce(&Path) -> io::Result<()>) -> io::Result<()> {
-    let draft = path.with_file_name(DRAFT);
-    disk::remove_all(&draft)?;
-    let replaced = write(&draft).and_then(|()| fs::rename(&draft, path));
-    if replaced.is_err() {
-        let _ = fs::remove_file(&draft);
-    }
-    replaced
 }
 
 /// Makes the folders that lead to `name`. It never follows a link, which could lead out of the checkout.

@@ -12,6 +12,8 @@ use serde::{Deserialize, Serialize};
 use super::name::Name;
 use crate::os;
 
+/// The name under which a file is written before it takes its place.
+const DRAFT: &str = ".nac-landing";
 /// For more files than this, one sync of their file system is quicker than one for each.
 const SYNCED_SINGLY: usize = 32;
 
@@ -119,6 +121,17 @@ pub fn copy_file(from: &Path, to: &Path) -> io::Result<()> {
     io::copy(&mut source, &mut copy).at(to)?;
     copy.set_permissions(metadata.permissions()).at(to)?;
     copy.set_modified(metadata.modified()?).at(to)
+}
+
+/// Puts what `write` makes at `path`, in one step.
+pub fn replace(path: &Path, write: impl FnOnce(&Path) -> io::Result<()>) -> io::Result<()> {
+    let draft = path.with_file_name(DRAFT);
+    remove_all(&draft)?;
+    let replaced = write(&draft).and_then(|()| fs::rename(&draft, path));
+    if replaced.is_err() {
+        let _ = fs::remove_file(&draft);
+    }
+    replaced
 }
 
 /// Returns once `files`, which are on one file system, are on disk.

@@ -65,9 +65,7 @@ fn keep(path: &Path, copy: &Path) -> io::Result<()> {
     if let Ok(target) = fs::read_link(path) {
         return std::os::unix::fs::symlink(target, copy).at(copy);
     }
-    let draft = copy.with_file_name(".nac-draft");
-    let copied = disk::remove_all(&draft).and_then(|()| disk::copy_file(path, &draft));
-    copied.and_then(|()| fs::rename(&draft, copy)).inspect_err(|_| drop(fs::remove_file(&draft)))
+    disk::replace(copy, |draft| disk::copy_file(path, draft))
 }
 
 /// A file that the user cannot read is passed over.

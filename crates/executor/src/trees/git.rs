@@ -60,7 +60,12 @@ impl Repository {
 
     /// The content of `HEAD`.
     pub fn head(&self) -> String {
-        std::fs::read_to_string(self.folder.join("HEAD")).unwrap_or_default()
+        self.read("HEAD").unwrap_or_default()
+    }
+
+    /// The content of a file in its own folder.
+    pub fn read(&self, file: &str) -> Option<String> {
+        std::fs::read_to_string(self.folder.join(file)).ok()
     }
 
     pub fn branches(&self) -> Branches {

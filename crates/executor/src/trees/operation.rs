@@ -1,6 +1,5 @@
 //! A merge, a rebase or the like that the user has begun and not finished.
 
-use std::fs;
 use std::io;
 
 use super::git::{self, Repository};
@@ -20,8 +19,7 @@ pub const STATE: [&str; 8] = [
 
 /// The branch that is being rebased.
 pub fn rebased_branch(repository: &Repository) -> Option<String> {
-    let read = |file: &str| fs::read_to_string(repository.folder.join(file)).ok();
-    let name = read("rebase-merge/head-name").or_else(|| read("rebase-apply/head-name"))?;
+    let name = repository.read("rebase-merge/head-name").or_else(|| repository.read("rebase-apply/head-name"))?;
     name.trim().strip_prefix("refs/heads/").map(String::from)
 }
 
@@ -38,7 +36,6 @@ pub fn end_rebase(repository: &Repository, branch: &str) -> io::Result<()> {
 /// Makes way for a move of `branch` to `new`, if that completes a merge or a rebase. Any other operation on that branch
 /// is an error.
 pub fn make_way(repository: &Repository, branch: &str, new: Option<&str>) -> io::Result<()> {
-    let read = |file: &str| fs::read_to_string(repository.folder.join(file)).ok();
     let under_way = |what: &str| Err(io::Error::other(format!("a {what} of it is under way in the checkout")));
     if rebased_branch(repository).as_deref() == Some(branch) {
         let reached = repository.head().trim().to_owned();
@@ -51,10 +48,10 @@ pub fn make_way(repository: &Repository, branch: &str, new: Option<&str>) -> io:
     if git::branch_of(&repository.head()) != Some(branch) {
         return Ok(());
     }
-    if read("CHERRY_PICK_HEAD").or(read("REVERT_HEAD")).is_some() {
+    if repository.read("CHERRY_PICK_HEAD").or(repository.read("REVERT_HEAD")).is_some() {
         return under_way("cherry-pick or revert");
     }
-    let Some(merged) = read("MERGE_HEAD") else { return Ok(()) };
+    let Some(merged) = repository.read("MERGE_HEAD") else { return Ok(()) };
     let completes = |new: &&str| merged.lines().all(|head| repository.is_forward(None, head, new));
     let Some(new) = new.filter(completes) else { return under_way("merge") };
     index::resolve_conflicts(repository, new)?;

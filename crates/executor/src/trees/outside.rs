@@ -28,8 +28,7 @@ pub fn reversal(project: &Project, ledger: &Ledger, origin: &Origin) -> Changes 
         let back = Pending::Output { work: ORIGINALS, exists: *is_kept };
         if is_new_folder && (tracked_folders.contains(name) || !rules.is_ignored_folder(name)) {
             // A commit may hold some of its files and not the others.
-            let is_file = |name: &Name| project.files().find(name).is_some_and(|(_, metadata)| !metadata.is_dir());
-            let files = project.files().descendants(name).into_iter().filter(is_file);
+            let files = project.files().descendants(name).into_iter().filter(|name| project.files().has_file(name));
             changes.extend(files.map(|file| (file, back.clone())));
         } else if (*is_kept || found.is_some()) && !is_as_before(project, &mut rules, name) {
             changes.insert(name.clone(), back);
@@ -77,7 +76,7 @@ fn is_outside(project: &Project, origin: &Origin, rules: &mut Rules, first: &Edi
 
 /// Whether someone who takes the branch has `name`: a commit holds it, or it is in a package that they can install.
 pub fn goes_with_branch(project: &Project, origin: &Origin, rules: &mut Rules, name: &Name) -> bool {
-    let is_file = project.files().find(name).is_some_and(|(_, metadata)| !metadata.is_dir());
+    let is_file = project.files().has_file(name);
     is_package(project, rules, name) || (is_file && (!rules.is_ignored_file(name) || origin.tracked().contains(name)))
 }
 
@@ -111,12 +110,13 @@ pub fn described(project: &Project, origin: &Origin, reversal: &Changes) -> Vec<
             Pending::Output { .. } => false,
         };
         if !is_implied {
+            let cache = cache_of(project, rules, name);
             described.push(OutsideChange {
                 path: project.shown(name) + if is_folder { "/" } else { "" },
                 existed: back.exists(),
                 exists: found.is_some(),
-                cache: cache_of(project, rules, name).map(|cache| project.shown(&cache)),
-                is_package: is_package(project, rules, name),
+                cache: cache.as_ref().map(|cache| project.shown(cache)),
+                is_package: cache.is_some_and(|cache| holds_packages(project, &cache)),
                 goes_with_branch: goes_with_branch(project, origin, rules, name),
             });
         }

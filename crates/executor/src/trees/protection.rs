@@ -114,8 +114,11 @@ fn with_link_targets(project: &Project, name: Name) -> Vec<Name> {
     let passed = links.into_iter().map(|(link, _)| link).chain([real]);
     let inside = passed.filter(|path| path.starts_with(&project.root) && *path != project.root);
     let names = inside.map(|path| name_from(&project.root, &path));
-    let is_file = |name: &Name| project.files().find(name).is_some_and(|(_, metadata)| !metadata.is_dir());
-    names.flat_map(|name| project.files().descendants(&name).into_iter().chain([name])).filter(is_file).collect()
+    let files = project.files();
+    names
+        .flat_map(|name| files.descendants(&name).into_iter().chain([name]))
+        .filter(|name| files.has_file(name))
+        .collect()
 }
 
 /// Where the hooks of `repository` really are, and the files that its settings come from.

@@ -31,6 +31,11 @@ impl Stack {
         self.find(name).is_some()
     }
 
+    /// Whether `name` is there, and is no folder.
+    pub fn has_file(&self, name: &Name) -> bool {
+        self.find(name).is_some_and(|(_, metadata)| !metadata.is_dir())
+    }
+
     /// The content of a small file.
     pub fn read(&self, name: &Name) -> Option<String> {
         let (path, metadata) = self.find(name)?;
